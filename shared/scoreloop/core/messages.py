@@ -1,0 +1,82 @@
+"""What travels on the topics."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from scoreloop.core.config import DEFAULT_SUITE, Labels, MetricTexts
+from scoreloop.core.errors import invalid
+from scoreloop.core.records import Record, Strict
+from scoreloop.core.topology import Topic
+
+# Attributes on the requests topic.
+FIRST_MESSAGE_ID = "scoreloop-first-message-id"  # keeps a republished request the same request
+CLOSES_WINDOW = "scoreloop-closes-window"  # the data is a `Window`
+REFUSAL = "scoreloop-refusal"  # an upload event could not be read, for this reason
+
+FINALIZED = "OBJECT_FINALIZE"  # the `eventType` of a finished upload
+# `scoreloop submit` puts files here and then publishes a request, so their upload starts nothing.
+SUBMITTED_FOLDER = "_submitted/"
+
+RunId = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,64}$")]
+R = TypeVar("R", bound=Record)
+
+
+class Message(Record):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    topic: Topic
+    data: bytes
+    attributes: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: str
+    data: bytes
+    attributes: dict[str, str] = field(default_factory=dict)
+
+    def read(self, kind: type[R]) -> R:
+        try:
+            return kind.model_validate_json(self.data)
+        except ValidationError as error:
+            raise invalid("the message", error) from None
+
+
+class Request(Strict):
+    suite: str = DEFAULT_SUITE
+    request_id: str | None = Field(default=None, min_length=1, max_length=2048)
+    dataset: str | None = Field(default=None, max_length=2048)
+    generation: int | None = Field(default=None, gt=0, lt=2**63)
+    rows: list[dict[str, Any]] | None = None
+    metrics: MetricTexts = []
+    labels: Labels = {}
+
+    def message(self) -> Message:
+        return Message(topic=Topic.REQUESTS, data=self.model_dump_json(exclude_defaults=True).encode())
+
+
+class RunNotice(Record):
+    """Names a run and nothing else: handlers read the rest from the state bucket."""
+
+    run_id: RunId
+
+
+class Shard(RunNotice):
+    shard: int = Field(ge=0)
+
+
+def message(topic: Topic, body: Record) -> Message:
+    return Message(topic=topic, data=body.to_bytes())
+
+
+def stable_id(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def run_id_of_request(suite: str, request_id: str) -> str:
+    """The suite is part of it, so that one commit hash can be the request id for several suites."""
+    return stable_id("request", suite, request_id)

@@ -1,0 +1,69 @@
+"""The shape of a row: as staged for scoring, and as stored in the warehouse."""
+
+from enum import IntEnum
+
+import pyarrow as pa
+
+from scoreloop.core.roles import LIST_ROLES, ROLES
+
+
+class Status(IntEnum):
+    """A row's outcome for one metric. The numbers are stored."""
+
+    SCORED = 0
+    SKIPPED = 1  # the metric does not apply
+    FAILED = 2  # there is no usable answer
+    UNJUDGED = 3  # the metric was never run
+
+
+STATUS_NAMES = [status.name.lower() for status in Status]
+
+# Every role is text, so nothing is reformatted on the way in. `extra` holds the other columns as a JSON object.
+STAGED = pa.schema(
+    [*((role, pa.list_(pa.string()) if role in LIST_ROLES else pa.string()) for role in ROLES), ("extra", pa.string())]
+)
+
+_TIME = pa.timestamp("us", "UTC")
+SCORE = pa.struct(
+    [("metric", pa.string()), ("score", pa.float64()), ("status", pa.string()), ("explanation", pa.string())]
+)
+_METRIC = pa.struct(
+    [
+        ("metric", pa.string()),
+        *((name, pa.float64()) for name in ("value", "low", "high")),
+        *((name, pa.int64()) for name in STATUS_NAMES),
+        ("signature", pa.string()),
+        ("reason", pa.string()),
+    ]
+)
+_GATE = pa.struct([("gate", pa.string()), ("verdict", pa.string()), ("reason", pa.string())])
+
+# A run's rows and its summary share one table, because a BigQuery commit is atomic only within a table.
+STORED_FORMAT = 1
+PARTITION_BY = "started_at"
+CLUSTER_BY = ["kind", "run_id"]
+STORED = pa.schema(
+    [
+        ("format", pa.int64()),
+        ("kind", pa.string()),  # "row" or "run"
+        ("run_id", pa.string()),
+        ("suite", pa.string()),
+        ("started_at", _TIME),
+        # Of a row:
+        ("position", pa.int64()),
+        *STAGED,
+        ("input_hash", pa.string()),
+        ("answer_hash", pa.string()),
+        ("scores", pa.list_(SCORE)),
+        # Of a run:
+        ("status", pa.string()),
+        ("verdict", pa.string()),
+        ("reason", pa.string()),
+        ("dataset", pa.string()),
+        ("row_count", pa.int64()),
+        ("ended_at", _TIME),
+        ("labels", pa.string()),
+        ("metrics", pa.list_(_METRIC)),
+        ("gates", pa.list_(_GATE)),
+    ]
+)

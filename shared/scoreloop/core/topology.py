@@ -1,0 +1,66 @@
+"""The functions, their topics and the names of a deployment. The local bus and the local stack are built from this."""
+
+import os
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from scoreloop.core.errors import BadInput
+
+
+class Topic(StrEnum):
+    UPLOADS = "uploads"
+    REQUESTS = "requests"
+    SHARDS = "shards"
+    FINISH = "finish"
+    RESULTS = "results"
+    TICKS = "ticks"
+    DEAD_LETTERS = "dead-letters"
+
+
+# Each topic has one push subscription of ours, to this function.
+FUNCTION_OF = {
+    Topic.UPLOADS: "on_dataset_upload",
+    Topic.REQUESTS: "on_eval_request",
+    Topic.SHARDS: "score_shard",
+    Topic.FINISH: "finish_run",
+    Topic.RESULTS: "on_run_ended",
+    Topic.TICKS: "sweep",
+    Topic.DEAD_LETTERS: "sweep",
+}
+FUNCTIONS = list(dict.fromkeys(FUNCTION_OF.values()))
+
+TABLE = "results"
+
+# Both are the most that Pub/Sub allows.
+ACK_DEADLINE_SECONDS = 600
+DELIVERY_ATTEMPTS = 100
+
+
+@dataclass(frozen=True)
+class Deployment:
+    project: str
+    name: str
+    datasets_bucket: str
+    state_bucket: str
+    bigquery_dataset: str
+
+    @classmethod
+    def named(cls, project: str, name: str = "scoreloop") -> Self:
+        return cls(project, name, f"{project}-{name}-datasets", f"{project}-{name}-state", name.replace("-", "_"))
+
+    @classmethod
+    def from_environment(cls, project: str | None = None) -> Self:
+        project = project or os.environ.get("SCORELOOP_PROJECT")
+        if not project:
+            raise BadInput("which Google Cloud project? Pass --project or set SCORELOOP_PROJECT")
+        usual = cls.named(project, os.environ.get("SCORELOOP_NAME") or "scoreloop")
+        settable = ("datasets_bucket", "state_bucket", "bigquery_dataset")
+        names = (os.environ.get(f"SCORELOOP_{field.upper()}") or getattr(usual, field) for field in settable)
+        return cls(project, usual.name, *names)
+
+    def topic_path(self, topic: Topic) -> str:
+        return f"projects/{self.project}/topics/{self.name}-{topic}"
+
+    def subscription_id(self, topic: Topic) -> str:
+        return f"{self.name}-{topic}-push"

@@ -1,0 +1,54 @@
+"""YAML in which text stays text, no key hides another, and ${VAR} is expanded."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from yaml.constructor import ConstructorError
+
+from scoreloop.core.errors import BadInput
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # A second `gates:` would otherwise replace the first without a word.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ConstructorError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+    def text(self, node: yaml.ScalarNode) -> str:
+        """Expanding after parsing means that a variable's value can never change the file's structure."""
+
+        def expand(match: re.Match[str]) -> str:
+            name, default = match.groups()
+            value = os.environ.get(name) if default is None else os.environ.get(name) or default
+            if value is None:
+                raise ConstructorError(problem=f"${{{name}}} is not set", problem_mark=node.start_mark)
+            return value
+
+        return _VARIABLE.sub(expand, node.value)
+
+
+# The config's own types decide what a value is, so `no` and `007` are not turned into False and 7 first.
+for _tag in ("str", "bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{path}{line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise BadInput(f"{path}: not UTF-8 text") from None
+    except RecursionError:
+        raise BadInput(f"{path}: nested too deeply") from None

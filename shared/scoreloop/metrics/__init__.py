@@ -1,0 +1,1 @@
+"""Formulas over batches of rows. Pure."""

@@ -1,0 +1,161 @@
+"""What every metric provides, whether it scores a row, a corpus or a ranking."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoreloop.core.records import Strict
+from scoreloop.core.roles import Role
+from scoreloop.core.schema import Status
+from scoreloop.metrics.profile import Profile
+from scoreloop.stats.intervals import Floats, Interval, bootstrap_interval, mean_interval
+
+Mask = NDArray[np.bool_]
+T = TypeVar("T")
+
+
+class Batch:
+    """Rows to measure, and whatever several metrics derive from them, such as tokens."""
+
+    def __init__(self, rows: pa.Table) -> None:
+        self.rows = rows
+        self._derived: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, role: Role) -> pa.Array:
+        return self.rows[role].combine_chunks()
+
+    def lacks(self, role: Role) -> Mask:
+        return self.column(role).is_null().to_numpy(zero_copy_only=False)
+
+    def shared(self, derive: Callable[..., T], *arguments: Hashable) -> T:
+        """`derive(batch, *arguments)`, worked out once."""
+        key = (derive, arguments)
+        if key not in self._derived:
+            self._derived[key] = derive(self, *arguments)
+        return cast(T, self._derived[key])
+
+
+# Rows that get no score, their status, and the reason.
+Exclusion = tuple[Mask, Status, str]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One metric's outcome for each row of a batch."""
+
+    status: NDArray[np.int8]
+    explanation: pa.Array
+    score: pa.Array
+    # One line per row. A failed row holds what is known of it, such as its label, for `Metric.extreme`.
+    statistics: Floats
+
+    @classmethod
+    def of(cls, statistics: Floats, score: Floats | None, *exclusions: Exclusion) -> Self:
+        """Rows are scored unless excluded; the first exclusion that applies counts."""
+        count = len(statistics)
+        cause = np.select([mask for mask, _, _ in exclusions], range(1, len(exclusions) + 1))
+        status = np.array([Status.SCORED, *(status for _, status, _ in exclusions)], np.int8)[cause]
+        explanation = pa.array([None, *(reason for _, _, reason in exclusions)], pa.string()).take(cause)
+        scores = pa.nulls(count, pa.float64()) if score is None else pa.array(score, pa.float64(), mask=cause > 0)
+        return cls(status, explanation, scores, statistics)
+
+    @classmethod
+    def none(cls, count: int, status: Status, reason: str) -> Self:
+        return cls.of(np.empty((count, 0)), None, (np.ones(count, bool), status, reason))
+
+
+class Metric(Strict, ABC):
+    """A metric's fields are its options."""
+
+    name: ClassVar[str]
+    roles: ClassVar[tuple[Role, ...]]
+    range: ClassVar[Interval] = (0.0, 1.0)
+    best: ClassVar[float] = 1.0
+    # Raise it whenever the same options would give other numbers.
+    version: ClassVar[int] = 1
+    # Whether `value` depends only on the sum of the statistics, so that rows can be pooled as they are read.
+    additive: ClassVar[bool] = True
+
+    @property
+    def signature(self) -> str:
+        """Everything that shapes the numbers. Values with different signatures cannot be compared."""
+        return "|".join([self.name, *_settings(self.model_dump(), ":"), f"version:{self.version}"])
+
+    @property
+    def spelling(self) -> str:
+        """As it would be written after `--metric`."""
+        options = ",".join(_settings(self.model_dump(exclude_defaults=True), "="))
+        return f"{self.name}:{options}" if options else self.name
+
+    def pinned(self, profile: Profile) -> Self:
+        """This metric with every choice that depends on the data made, once for the whole run."""
+        return self
+
+    @abstractmethod
+    def measure(self, batch: Batch) -> Measurements: ...
+
+    @abstractmethod
+    def value(self, statistics: Floats, weights: Floats) -> Floats:
+        """The summary of the rows, once for each line of `weights`."""
+
+    @abstractmethod
+    def extreme(self, statistics: Floats, highest: bool) -> Floats:
+        """The same rows, had their answers been those that score lowest, or highest."""
+
+    def why_undefined(self, statistics: Floats) -> str | None:
+        """Why these scored rows have no value, if they have none."""
+        return None
+
+    def interval(self, statistics: Floats, count: int, confidence: float) -> Interval:
+        typical_row = statistics.sum(axis=0, keepdims=True) / count
+        ends = self.extreme(typical_row, False), self.extreme(typical_row, True)
+        return bootstrap_interval(self.value, statistics, ends, confidence)
+
+
+class MeanMetric(Metric):
+    """A score for each row, summarised by the mean."""
+
+    @abstractmethod
+    def scores(self, batch: Batch) -> tuple[Floats, list[Exclusion]]: ...
+
+    def measure(self, batch: Batch) -> Measurements:
+        scores, exclusions = self.scores(batch)
+        low, high = self.range
+        share = (scores - low) / (high - low)
+        return Measurements.of(np.column_stack([np.ones(len(share)), share, share**2]), scores, *exclusions)
+
+    def value(self, statistics: Floats, weights: Floats) -> Floats:
+        count, total, _ = (weights @ statistics).T
+        low, high = self.range
+        return low + (high - low) * total / count
+
+    def extreme(self, statistics: Floats, highest: bool) -> Floats:
+        return statistics[:, :1] * np.array([1.0, highest, highest])
+
+    def interval(self, statistics: Floats, count: int, confidence: float) -> Interval:
+        _, total, squares = statistics.sum(axis=0)
+        lower, upper = mean_interval(count, total, squares, confidence)
+        low, high = self.range
+        return low + (high - low) * lower, low + (high - low) * upper
+
+
+def _settings(options: dict[str, Any], joiner: str) -> list[str]:
+    spelled = {key: str(value).lower() if isinstance(value, bool) else value for key, value in options.items()}
+    return [f"{key}{joiner}{value}" for key, value in sorted(spelled.items())]
+
+
+def unanswered(batch: Batch) -> Exclusion:
+    return batch.lacks("response"), Status.FAILED, "no response"
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    """The quotient, or 0 where there is nothing to divide by, as the overlap metrics define it."""
+    return np.divide(numerator, denominator, out=np.zeros(np.shape(numerator)), where=denominator > 0)

@@ -1,0 +1,92 @@
+"""One metric's measurements over a whole run, gathered shard by shard."""
+
+from functools import cached_property
+
+import numpy as np
+
+from scoreloop.core.schema import Status
+from scoreloop.metrics.protocol import Measurements, Metric
+from scoreloop.stats.intervals import Floats, Interval
+
+# Additive statistics are summed into this many random pools, which the bootstrap then resamples in place of rows.
+# Memory and time for the interval are thus the same for any number of rows.
+_POOLS = 1000
+
+
+def _pool_of(positions: np.ndarray) -> np.ndarray:
+    """By position alone, so sharding changes nothing, and scrambled (SplitMix64), so a sorted file does not either."""
+    mixed = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return np.where(positions < _POOLS, positions, (mixed >> np.uint64(32)).astype(np.int64) % _POOLS)
+
+
+class _Statistics:
+    def __init__(self, additive: bool) -> None:
+        self._additive = additive
+        self.parts: list[Floats] = []
+
+    def add(self, statistics: Floats, positions: np.ndarray) -> None:
+        if not len(statistics):
+            return
+        if self._additive:
+            pools = _pool_of(positions)
+            sums = np.column_stack([np.bincount(pools, column, _POOLS) for column in statistics.T])
+            self.parts = [np.sum([*self.parts, sums], axis=0)]
+        else:
+            self.parts.append(statistics)
+
+
+class Tally:
+    def __init__(self, metric: Metric | None) -> None:
+        """With no metric, it only counts."""
+        self.metric = metric
+        self.counts = np.zeros(len(Status), np.int64)
+        # Why the first row of each status was not scored.
+        self.reasons: dict[Status, str] = {}
+        self._scored, self._failed_low, self._failed_high = (
+            _Statistics(metric is not None and metric.additive) for _ in range(3)
+        )
+
+    def add(self, measurements: Measurements) -> None:
+        status = measurements.status
+        positions = self.counts.sum() + np.arange(len(status))
+        self.counts += np.bincount(status, minlength=len(Status))
+        for kind in Status:
+            if kind != Status.SCORED and self.counts[kind] and kind not in self.reasons:
+                self.reasons[kind] = measurements.explanation[int(np.argmax(status == kind))].as_py()
+        if self.metric is None:
+            return
+        scored, failed = status == Status.SCORED, status == Status.FAILED
+        self._scored.add(
+            measurements.statistics if scored.all() else measurements.statistics[scored], positions[scored]
+        )
+        if failed.any():
+            for highest, statistics in enumerate((self._failed_low, self._failed_high)):
+                statistics.add(self.metric.extreme(measurements.statistics[failed], bool(highest)), positions[failed])
+
+    def estimate(self, failed_at_highest: bool | None = None) -> "Estimate":
+        """From the scored rows, and if asked, from the failed ones too, at one end of what they could have been."""
+        assert self.metric is not None
+        parts, count = self._scored.parts, self.counts[Status.SCORED]
+        if failed_at_highest is not None:
+            parts = parts + (self._failed_high if failed_at_highest else self._failed_low).parts
+            count += self.counts[Status.FAILED]
+        if self.metric.additive:
+            pools = np.sum(parts, axis=0)
+            return Estimate(self.metric, pools[pools.any(axis=1)], int(count))
+        return Estimate(self.metric, np.concatenate(parts), int(count))
+
+
+class Estimate:
+    def __init__(self, metric: Metric, statistics: Floats, count: int) -> None:
+        self._metric, self._statistics, self._count = metric, statistics, count
+        self.why_undefined = metric.why_undefined(statistics)
+
+    @cached_property
+    def value(self) -> float:
+        return float(self._metric.value(self._statistics, np.ones((1, len(self._statistics))))[0])
+
+    def interval(self, confidence: float) -> Interval:
+        low, high = self._metric.interval(self._statistics, self._count, confidence)
+        return min(low, self.value), max(high, self.value)

@@ -1,0 +1,1 @@
+"""Text overlap as array operations, over many rows at once."""

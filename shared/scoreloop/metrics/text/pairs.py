@@ -1,0 +1,104 @@
+"""A batch's responses, each paired with each of its references."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from scoreloop.core.schema import Status
+from scoreloop.metrics.protocol import Batch, Exclusion, unanswered
+from scoreloop.metrics.text.sequences import Characters, Integers
+from scoreloop.stats.intervals import Floats
+
+# Over a row's pairs. Beyond it the arrays for one row would pass a few hundred megabytes.
+MOST_CHARACTERS = 4_000_000
+# The arrays for this many characters stay in the processor's cache.
+_CHUNK_CHARACTERS = 60_000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The pairs of some whole rows."""
+
+    texts: list[str]  # response, reference, response, …
+    rows: Integers  # each pair's row in the batch
+
+    @cached_property
+    def characters(self) -> Characters:
+        return Characters.of(self.texts)
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> Characters:
+        texts = list(map(rewrite, self.texts))
+        return self.characters if texts == self.texts else Characters.of(texts)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    chunks: list[Chunk]
+    rows: Integers  # each pair's row in the batch
+    row_count: int
+    exclusions: list[Exclusion]
+
+    @cached_property
+    def firsts(self) -> Integers:
+        """Each row's first pair."""
+        return np.flatnonzero(np.diff(self.rows, prepend=-1))
+
+    def best(self, scores: Floats) -> Integers:
+        """Each row's first pair with the highest score."""
+        if len(self.firsts) == len(self.rows):
+            return self.firsts
+        return np.lexsort((-scores, self.rows))[self.firsts]
+
+    def by_row(self, values: NDArray[Any]) -> Floats:
+        """Values for the rows that have a pair, with zeros for the rest."""
+        every_row = np.zeros((self.row_count, *values.shape[1:]))
+        every_row[self.rows[self.firsts]] = values
+        return every_row
+
+
+def pairs_of(batch: Batch, most_characters: int = MOST_CHARACTERS) -> Pairs:
+    """A missing response is paired as an empty one, so that a failed row still knows its reference's size."""
+    largest = batch.shared(_Texts).sizes.max(initial=0)
+    return batch.shared(_pairs, most_characters if largest > most_characters else None)
+
+
+def joined(parts: Iterable[NDArray[Any]], width: int) -> NDArray[Any]:
+    """The lines of every chunk as one array, also when there is no chunk."""
+    return np.concatenate([np.empty((0, width), np.int64), *parts])
+
+
+class _Texts:
+    def __init__(self, batch: Batch) -> None:
+        lists = batch.column("reference")
+        references = pc.list_flatten(lists)
+        given = pc.invert(pc.or_(pc.utf8_is_space(references), pc.equal(references, "")))
+        self.rows = pc.list_parent_indices(lists).filter(given).to_numpy()
+        self.responses = np.array(batch.column("response").fill_null("").to_pylist(), object)
+        self.references = np.array(references.filter(given).to_pylist(), object)
+        self.pair_sizes = _lengths(self.responses)[self.rows] + _lengths(self.references)
+        self.sizes = np.bincount(self.rows, self.pair_sizes, len(batch))
+
+
+def _lengths(texts: NDArray[np.object_]) -> Integers:
+    return np.fromiter(map(len, texts), np.int64, len(texts))
+
+
+def _pairs(batch: Batch, most_characters: int | None) -> Pairs:
+    source = batch.shared(_Texts)
+    exclusions = [(source.sizes == 0, Status.SKIPPED, "no reference"), unanswered(batch)]
+    fits = source.sizes <= (most_characters or np.inf)
+    if most_characters:
+        exclusions.append((~fits, Status.FAILED, f"over this metric's limit of {most_characters:,} characters a row"))
+    kept = fits[source.rows]
+    rows = source.rows[kept]
+    texts = np.column_stack([source.responses[rows], source.references[kept]])
+    chunk_of_row = np.cumsum(source.sizes * fits + 2) // _CHUNK_CHARACTERS
+    bounds = [*np.flatnonzero(np.diff(chunk_of_row[rows], prepend=-1)), len(rows)]
+    chunks = [Chunk(texts[start:stop].ravel().tolist(), rows[start:stop]) for start, stop in pairwise(bounds)]
+    return Pairs(chunks, rows, len(batch), exclusions)
