@@ -1,0 +1,92 @@
+"""Which column plays which role."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.core.records import Record
+from scoreloop.core.roles import ROLES, Role
+
+_OTHER_NAMES: dict[Role, str] = {
+    "id": "row_id example_id sample_id",
+    "prompt": "input question query user_input instruction",
+    "response": "responses output actual_output model_output model_response model_answer completion generated_text "
+    "generated_answer generation hypothesis",
+    "reference": "references expected expected_output expected_response expected_answer ground_truth ground_truths "
+    "reference_answer reference_answers reference_response gold gold_answer ideal target",
+    "context": "contexts retrieval_context retrieved_contexts",
+    "history": "conversation_history chat_history",
+    "baseline_model_response": "baseline_response",
+    "label": "y_true true_label",
+    "prediction": "y_pred predicted_label",
+    "score": "y_score probability predicted_probability",
+}
+
+
+def _key(name: str) -> str:
+    """`Ground Truth`, `ground_truth` and `groundTruth` are one name."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+_ROLE_OF = {_key(name): role for role in ROLES for name in [role, *_OTHER_NAMES.get(role, "").split()]}
+_ANSWER = "answer"
+
+
+class Layout(Record):
+    """How a dataset's columns were read."""
+
+    names: list[str] = []
+    roles: dict[Role, str] = {}
+    # Roles that several columns could play. They stay empty.
+    contested: dict[Role, list[str]] = {}
+    # Roles that were not plain text in the source, so that they can be written out as they came.
+    shapes: dict[Role, Literal["json", "list"]] = {}
+
+    def why_missing(self, role: Role) -> str:
+        if role in self.contested:
+            return f"{listed(self.contested[role])} could each be the {role}; choose with --column {role}=NAME"
+        return f"no column is the {role} (there are {listed(self.names)}); name it with --column {role}=NAME"
+
+
+def is_known(name: str, chosen: Mapping[Role, str]) -> bool:
+    key = _key(name)
+    return key in _ROLE_OF or key == _ANSWER or any(key == _key(choice) for choice in chosen.values())
+
+
+def assign_roles(names: Iterable[str], chosen: Mapping[Role, str]) -> Layout:
+    """The user's choice comes first, then the role's own name, then its other names."""
+    every = list(names)
+    claims = {role: _named(choice, every) for role, choice in chosen.items()}
+    free = {name: _key(name) for name in every if not any(name in claimed for claimed in claims.values())}
+    for role in ROLES:
+        if role not in chosen:
+            own = [name for name, key in free.items() if key == _key(role)]
+            claims[role] = own or [name for name, key in free.items() if _ROLE_OF.get(key) == role]
+
+    def is_open(role: Role) -> bool:
+        return role not in chosen and not claims[role]
+
+    answers = [name for name, key in free.items() if key == _ANSWER]
+    # Beside a reference and with no label, a prediction is generated text.
+    if is_open("response") and is_open("label") and "prediction" not in chosen and (claims["reference"] or answers):
+        claims["response"], claims["prediction"] = claims["prediction"], []
+    # An answer is the model's, unless another column is: then it is the right one.
+    if is_open("response"):
+        claims["response"] = answers
+    elif is_open("reference"):
+        claims["reference"] = answers
+    return Layout(
+        names=every,
+        roles={role: claims[role][0] for role in ROLES if len(claims[role]) == 1},
+        contested={role: claims[role] for role in ROLES if len(claims[role]) > 1},
+    )
+
+
+def check_chosen(layout: Layout, chosen: Mapping[Role, str], source: str) -> None:
+    for role, choice in chosen.items():
+        if role not in layout.roles:
+            raise BadInput(f"{source}: no column {shorten(choice)} for the {role}; there are {listed(layout.names)}")
+
+
+def _named(choice: str, names: list[str]) -> list[str]:
+    return [choice] if choice in names else [name for name in names if _key(name) == _key(choice) != ""]

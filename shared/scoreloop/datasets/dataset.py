@@ -1,0 +1,114 @@
+"""From a source's rows to tables with one column for each role."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from scoreloop.core.errors import BadInput, shorten
+from scoreloop.core.roles import LIST_ROLES, ROLES, Role
+from scoreloop.core.schema import STAGED
+from scoreloop.core.tables import row_sizes
+from scoreloop.datasets.cells import as_text, as_texts, encoder, is_list, list_in_text
+from scoreloop.datasets.columns import Layout, assign_roles, check_chosen
+from scoreloop.datasets.source import MOST_ROW_BYTES, TOO_LARGE, Broken, Row, Source
+
+MOST_COLUMNS = 10_000
+_PLAIN = {str, type(None)}
+_JSON_TYPES = {type(None), bool, int, float, msgspec.Raw, list, dict}
+
+
+class Dataset:
+    """Can be read once. `layout` is complete after that, because a column may first appear in the last row."""
+
+    def __init__(self, source: Source, chosen: Mapping[Role, str]) -> None:
+        self._source, self._chosen = source, chosen
+        self._layout = Layout()
+        self._names: dict[str, None] = {}
+        self._types: defaultdict[Role, set[type]] = defaultdict(set)
+        self._had_lists: set[Role] = set()
+        self._count = 0
+
+    @property
+    def layout(self) -> Layout:
+        shapes: dict[Role, Literal["json", "list"]] = dict.fromkeys(self._had_lists, "list")
+        for role, types in self._types.items():
+            if role not in LIST_ROLES and types <= _JSON_TYPES:
+                shapes[role] = "json"
+        return self._layout.model_copy(update={"shapes": shapes})
+
+    def tables(self) -> Iterator[pa.Table]:
+        name = self._source.name
+        try:
+            for rows in self._source.blocks:
+                if rows:
+                    yield self._table(rows)
+                    self._count += len(rows)
+        except Broken as error:
+            raise BadInput(f"{name}{f', line {error.line}' if error.line else ''}: {error.cause}") from None
+        if not self._count:
+            raise BadInput(f"{name}: empty; it has no rows to score")
+        check_chosen(self._layout, self._chosen, name)
+
+    def _table(self, rows: list[Row]) -> pa.Table:
+        self._learn_names(rows)
+        roles = self._layout.roles
+        # One column may play two roles.
+        values = {name: [row.pop(name, None) for row in rows] for name in set(roles.values())}
+        cells: dict[Role, list[Any]] = {role: values[name] for role, name in roles.items()}
+        try:
+            columns = [self._column(role, cells, len(rows)) for role in ROLES]
+            extra = pa.array(list(map(encoder.encode, rows)), pa.binary()).view(pa.string())
+        except (UnicodeError, RecursionError, TypeError) as error:
+            first, last = self._count + 1, self._count + len(rows)
+            cause = {TypeError: "cannot be stored as JSON", RecursionError: "is nested too deeply"}.get(type(error))
+            raise Broken(f"a value in rows {first:,} to {last:,} {cause or 'is not valid Unicode text'}") from None
+        table = pa.Table.from_arrays([*columns, extra], schema=STAGED)
+        if table.nbytes > MOST_ROW_BYTES and (too_large := np.flatnonzero(row_sizes(table) > MOST_ROW_BYTES)).size:
+            raise Broken(f"row {self._count + too_large[0] + 1:,}: {TOO_LARGE}")
+        return table
+
+    def _learn_names(self, rows: list[Row]) -> None:
+        earlier = set(self._names)
+        if earlier.issuperset(chain.from_iterable(rows)):
+            return
+        self._names.update(dict.fromkeys(chain.from_iterable(rows)))
+        if len(self._names) > MOST_COLUMNS:
+            raise Broken(f"over the limit of {MOST_COLUMNS:,} columns")
+        before, self._layout = self._layout, assign_roles(self._names, self._chosen)
+        for role in ROLES:
+            old, new = before.roles.get(role), self._layout.roles.get(role)
+            if old != new and (column := old or new) in earlier:
+                raise Broken(
+                    f"columns that first appear after row {self._count:,} change whether {shorten(str(column))} is "
+                    f"the {role}; choose with --column {role}=NAME"
+                )
+
+    def _column(self, role: Role, cells: dict[Role, list[Any]], count: int) -> pa.Array:
+        if role not in cells:
+            return pa.repeat(pa.scalar([] if role in LIST_ROLES else None, STAGED.field(role).type), count)
+        values = cells[role]
+        types = set(map(type, values))
+        self._types[role] |= types
+        if role not in LIST_ROLES:
+            return pa.array(values if types <= _PLAIN else list(map(as_text, values)), pa.string())
+        parse = role == "context" or self._source.lacks_lists()
+        if types == {str} and not (parse and any("[" in value for value in values)):
+            return pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32), pa.array(values, pa.string()))
+        responses = cells.get("response") if role == "reference" else None
+        lists = [self._list(role, *cell, parse) for cell in zip(values, responses or [None] * count, strict=True)]
+        return pa.array(lists, pa.list_(pa.string()))
+
+    def _list(self, role: Role, value: Any, response: Any, parse: bool) -> list[str]:
+        items = list_in_text(value) if parse and isinstance(value, str) else value
+        if not is_list(items):
+            return as_texts(value)
+        # Where the response is a list too, the list is the expected answer and not a choice of answers.
+        if is_list(response) or (parse and isinstance(response, str) and list_in_text(response) is not None):
+            return as_texts([value])
+        self._had_lists.add(role)
+        return as_texts(items)

@@ -1,0 +1,78 @@
+"""What handlers need from the world. A passing fault in any of these raises `Unavailable`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from io import BufferedReader
+from typing import TYPE_CHECKING, Protocol
+
+from scoreloop.core.errors import ScoreloopError
+from scoreloop.core.messages import Message
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Store(Protocol):
+    """Objects by key. Writes are atomic, and reads and listings see every finished write."""
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write unless the key exists. False may also follow our own write, if its reply was lost."""
+
+    def replace(self, key: str, data: bytes) -> None: ...
+
+    def read(self, key: str) -> bytes | None: ...
+
+    def keys(self, folder: str) -> list[str]:
+        """Every key under a prefix that ends in a slash, sorted."""
+
+    def delete(self, key: str) -> None:
+        """A missing key is no error."""
+
+
+class Bus(Protocol):
+    def publish(self, messages: Sequence[Message]) -> None:
+        """Returns once every message is safely queued. Each is then delivered at least once."""
+
+
+class StreamsLost(ScoreloopError):
+    """The warehouse no longer has these streams, and their rows are not in its table."""
+
+
+class Warehouse(Protocol):
+    def write(self, run_id: str, rows: "pa.Table") -> str:
+        """Put rows in a new stream, which nobody can see yet, and return its name."""
+
+    def commit(self, run_id: str, streams: Sequence[str]) -> None:
+        """Make all the streams visible at once, or raise `StreamsLost`. Repeating it changes nothing."""
+
+
+class Datasets(Protocol):
+    def open(self, uri: str, generation: int | None) -> AbstractContextManager[BufferedReader]:
+        """One version of a file, as stored. Raises `Superseded` if the given generation is gone."""
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    labels: dict[str, str]
+    value: float
+
+
+class Monitor(Protocol):
+    def write(self, points: Sequence[Point]) -> None: ...
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Ports:
+    store: Store
+    bus: Bus
+    warehouse: Warehouse
+    datasets: Datasets
+    monitor: Monitor
+    now: Callable[[], datetime] = utc_now

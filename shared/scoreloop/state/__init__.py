@@ -1,0 +1,1 @@
+"""Keys and typed records in the state bucket."""
