@@ -1,0 +1,3 @@
+from scoreloop.cli.main import main
+
+main()

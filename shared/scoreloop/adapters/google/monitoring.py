@@ -1,0 +1,53 @@
+"""Cloud Monitoring, as custom gauges."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from scoreloop.adapters.google.clients import Clients, calling, patiently
+from scoreloop.core.topology import Deployment
+from scoreloop.ports import Point, utc_now
+
+METRIC_PREFIX = "custom.googleapis.com/scoreloop/"
+_SERIES_AT_ONCE = 200
+# A series takes one point in five seconds. Runs that end closer together go to further series, which differ only in
+# the resource label `task_id`.
+_LANES = 16
+
+
+class CloudMonitor:
+    def __init__(self, clients: Clients, deployment: Deployment) -> None:
+        self._clients, self._deployment = clients, deployment
+
+    def write(self, points: Sequence[Point]) -> None:
+        with calling("Cloud Monitoring"):
+            for start in range(0, len(points), _SERIES_AT_ONCE):
+                self._write_in_free_lane(points[start : start + _SERIES_AT_ONCE])
+
+    def _write_in_free_lane(self, points: Sequence[Point]) -> None:
+        from google.api_core.exceptions import InvalidArgument
+
+        for lane in range(_LANES):
+            try:
+                self._clients.monitoring.create_time_series(
+                    name=f"projects/{self._deployment.project}",
+                    time_series=[self._series(point, lane) for point in points],
+                    **patiently(),
+                )
+                return
+            except InvalidArgument:
+                if lane == _LANES - 1:
+                    raise
+
+    def _series(self, point: Point, lane: int) -> dict[str, Any]:
+        resource = {
+            "project_id": self._deployment.project,
+            "location": "global",
+            "namespace": self._deployment.name,
+            "job": "runs",
+            "task_id": str(lane),
+        }
+        return {
+            "metric": {"type": METRIC_PREFIX + point.name, "labels": point.labels},
+            "resource": {"type": "generic_task", "labels": resource},
+            "points": [{"interval": {"end_time": utc_now()}, "value": {"double_value": point.value}}],
+        }

@@ -1,0 +1,129 @@
+"""Cloud Storage, as the state store and as the place where datasets lie."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from scoreloop.adapters.google.clients import PATIENCE_SECONDS, Clients, calling
+from scoreloop.core.errors import BadInput, Superseded
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_SERVICE = "Cloud Storage"
+_RANGE_BYTES = 8 * 2**20
+
+
+def _retry() -> Any:
+    from google.cloud.storage.retry import DEFAULT_RETRY
+
+    return DEFAULT_RETRY.with_timeout(PATIENCE_SECONDS)
+
+
+class BucketStore:
+    def __init__(self, clients: Clients, bucket: str) -> None:
+        self._clients, self._bucket = clients, bucket
+
+    def create(self, key: str, data: bytes) -> bool:
+        from google.api_core.exceptions import PreconditionFailed
+
+        with calling(_SERVICE), suppress(PreconditionFailed):
+            self._blob(key).upload_from_string(data, if_generation_match=0, retry=_retry())
+            return True
+        return False
+
+    def replace(self, key: str, data: bytes) -> None:
+        with calling(_SERVICE):
+            self._blob(key).upload_from_string(data, retry=_retry())
+
+    def upload(self, key: str, file: BinaryIO) -> None:
+        """As a stream, for a file too large to hold."""
+        with calling(_SERVICE):
+            self._blob(key).upload_from_file(file, retry=_retry())
+
+    def read(self, key: str) -> bytes | None:
+        from google.api_core.exceptions import NotFound
+
+        with calling(_SERVICE), suppress(NotFound):
+            return bytes(self._blob(key).download_as_bytes(retry=_retry(), single_shot_download=True))
+        return None
+
+    def keys(self, folder: str) -> list[str]:
+        fields = "items(name),nextPageToken"
+        with calling(_SERVICE):
+            blobs = self._clients.storage.list_blobs(self._bucket, prefix=folder, fields=fields, retry=_retry())
+            return [blob.name for blob in blobs]
+
+    def delete(self, key: str) -> None:
+        from google.api_core.exceptions import NotFound
+
+        with calling(_SERVICE), suppress(NotFound):
+            self._blob(key).delete(retry=_retry())
+
+    def _blob(self, key: str) -> Any:
+        return self._clients.storage.bucket(self._bucket).blob(key)
+
+
+class BucketDatasets:
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+
+    def open(self, uri: str, generation: int | None) -> io.BufferedReader:
+        bucket, _, name = uri.removeprefix("gs://").partition("/")
+        if not uri.startswith("gs://") or not name or not bucket[:1].isalnum() or not bucket[-1].isalnum():
+            raise BadInput(f"{uri}: a dataset in the cloud is written gs://BUCKET/OBJECT")
+        with _reading(uri, generation):
+            blob = self._clients.storage.bucket(bucket).blob(name, generation=generation)
+            blob.reload(retry=_retry())
+        return io.BufferedReader(_Ranges(uri, blob, generation), _RANGE_BYTES)
+
+
+@contextmanager
+def _reading(uri: str, generation: int | None) -> Iterator[None]:
+    from google.api_core.exceptions import BadRequest, Forbidden, NotFound
+
+    with calling(_SERVICE):
+        try:
+            yield
+        except NotFound:
+            if generation is None:
+                raise BadInput(f"{uri}: no such object") from None
+            raise Superseded(f"{uri}: replaced or deleted before it was read") from None
+        except Forbidden:
+            raise BadInput(f"{uri}: on_eval_request's service account may not read it") from None
+        except BadRequest:
+            raise BadInput(f"{uri}: not a valid object name, or encrypted with a key of its own") from None
+
+
+class _Ranges(io.RawIOBase):
+    """One generation of an object, as stored. The client's own reader raises its faults as if the file were bad."""
+
+    def __init__(self, uri: str, blob: Any, generation: int | None) -> None:
+        self._uri, self._blob, self._generation = uri, blob, generation
+        self._size: int = blob.size or 0
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer)
+        start, stop = self._position, min(self._position + len(view), self._size)
+        if start >= stop:
+            return 0
+        # Raw, because Cloud Storage ignores the range whenever it unzips an object on the way out.
+        with _reading(self._uri, self._generation):
+            data = self._blob.download_as_bytes(
+                start=start, end=stop - 1, raw_download=True, checksum=None, retry=_retry()
+            )
+        view[: len(data)] = data
+        self._position += len(data)
+        return len(data)

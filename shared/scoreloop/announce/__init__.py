@@ -1,0 +1,1 @@
+"""The handlers that tell the outside world."""

@@ -1,0 +1,1 @@
+"""The scoreloop command."""

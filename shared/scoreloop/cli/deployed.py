@@ -1,0 +1,70 @@
+"""Commands that talk to a deployment."""
+
+import json
+import sys
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from scoreloop.cli import options
+from scoreloop.cli.options import assignments
+from scoreloop.cli.render import print_result, print_table
+from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE
+from scoreloop.core.messages import Request
+from scoreloop.core.topology import Deployment
+from scoreloop.state import dead_letters as letters
+from scoreloop.wiring.cloud import cloud_ports
+
+
+def submit(
+    dataset: Annotated[
+        str | None, Argument(help="A local file or a gs:// object.", show_default="the suite's dataset")
+    ] = None,
+    suite: Annotated[str, Option(metavar="NAME", help="A suite in the deployment's config.")] = DEFAULT_SUITE,
+    metric: options.Metrics = None,
+    label: options.Labels = None,
+    request_id: Annotated[
+        str | None, Option(metavar="ID", help="Submitting again with the same id and suite starts no second run.")
+    ] = None,
+    wait: Annotated[bool, Option("--wait", help="Print the result, and exit as `run` does.")] = False,
+    timeout: Annotated[float, Option(min=0, metavar="SECONDS", help="How long to wait.")] = 3600,
+    project: options.Project = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Have a deployment score a dataset."""
+    from scoreloop.wiring.submit import submit, wait_for
+
+    labels = assignments("--label", label)
+    request = Request.given(suite=suite, dataset=dataset, request_id=request_id, metrics=metric, labels=labels)
+    deployment = Deployment.from_environment(project)
+    ports = cloud_ports(deployment)
+    run_id = submit(ports, deployment, request)
+    if not wait:
+        print(json.dumps({"run_id": run_id}) if as_json else f"Submitted run {run_id}")
+        return
+    print(f"Waiting for run {run_id}", file=sys.stderr)
+    result = wait_for(ports, run_id, timeout)
+    print_result(result, as_json)
+    raise Exit(result.exit_status)
+
+
+def dead_letters(
+    replay: Annotated[bool, Option("--replay", help="Publish them again, and take them off the list.")] = False,
+    project: options.Project = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the uploads, requests and results that Pub/Sub gave up delivering."""
+    ports = cloud_ports(Deployment.from_environment(project))
+    kept = letters.kept(ports.store)
+    for letter in kept if replay else ():
+        ports.bus.publish([letter.message])
+        letters.forget(ports.store, letter)
+    lines = [{"id": one.id, "topic": one.message.topic, "received_at": one.received_at.isoformat()} for one in kept]
+    if as_json:
+        print(json.dumps(lines))
+        return
+    if lines:
+        print_table(list(lines[0]), (list(line.values()) for line in lines))
+    print(f"{len(kept)} dead letter{'s' * (len(kept) != 1)}{' published again' * replay}.")

@@ -1,0 +1,112 @@
+"""Commands that look at stored runs."""
+
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from scoreloop.cli import options
+from scoreloop.cli.render import print_result, print_table
+from scoreloop.core.config import DEFAULT_HOME
+from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.core.results import Result
+from scoreloop.core.topology import Deployment
+from scoreloop.ports import Store
+from scoreloop.state.endings import ended, ended_ids
+
+_MOST_SHOWN = 1000
+
+
+def runs(
+    limit: Annotated[int, Option(min=1, metavar="N", help="How many to list.")] = 20,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """List the latest local runs, newest first."""
+    from scoreloop.wiring.local import Home
+
+    store = Home(home).store
+    results = list(filter(None, (ended(store, run_id) for run_id in ended_ids(store)[: -limit - 1 : -1])))
+    if as_json:
+        print(f"[{','.join(result.model_dump_json() for result in results)}]")
+    elif results:
+        print_table(["run", "suite", "rows", "verdict", "dataset"], map(_run_line, results), numeric=["rows"])
+    else:
+        print(f"No runs in {home} yet.")
+
+
+def _run_line(result: Result) -> list[Any]:
+    return [result.run_id, result.suite, f"{result.rows:,}", result.verdict or "no gates", result.dataset]
+
+
+def show(
+    run: Annotated[str, Argument(help="A run's id. For a local run also a unique part of it, or `latest`.")],
+    rows_out: options.RowsOut = None,
+    project: options.Project = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Show a stored run: a local one, or with --project one of a deployment."""
+    from scoreloop.reports.rows_out import write_rows
+    from scoreloop.state.runs import RunState
+    from scoreloop.wiring.cloud import cloud_ports
+    from scoreloop.wiring.local import Home
+
+    store = cloud_ports(Deployment.from_environment(project)).store if project else Home(home).store
+    result = ended(store, run if project else _full_id(store, run))
+    if result is None:
+        raise BadInput(f"no ended run {shorten(run)} in {project or home}")
+    if rows_out:
+        write_rows(RunState(store, result.run_id), rows_out)
+    print_result(result, as_json)
+
+
+def _full_id(store: Store, part: str) -> str:
+    every = ended_ids(store)
+    matches = every[-1:] if part == "latest" else [run_id for run_id in every if part in run_id]
+    if len(matches) > 1:
+        raise BadInput(f"{shorten(part)} is part of several run ids: {listed(matches, 3)}")
+    return matches[0] if matches else "none"
+
+
+def query(
+    sql: Annotated[str, Argument(help="A SELECT in BigQuery's dialect, over the views runs, responses and scores.")],
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Query the local runs with the SQL that works on a deployment's views in BigQuery."""
+    from itertools import chain, islice
+
+    from scoreloop.datasets.cells import as_text
+    from scoreloop.wiring.local import Home
+
+    rows = chain.from_iterable(map(_records, Home(home).query(sql)))
+    first = list(islice(rows, _MOST_SHOWN))
+    if as_json:
+        _print_json_list(chain(first, rows))
+    elif first:
+        print_table(list(first[0]), (list(map(as_text, row.values())) for row in first))
+        if next(rows, None):
+            print(f"Only the first {_MOST_SHOWN:,} rows are shown; --json gives them all.", file=sys.stderr)
+    else:
+        print("No rows.")
+
+
+def _records(batch: Any) -> list[dict[str, Any]]:
+    """A repeated column name gets a number, as in BigQuery, so that no column is lost."""
+    names = batch.schema.names
+    distinct = [f"{name}_{n}" if (n := names[:place].count(name)) else name for place, name in enumerate(names)]
+    return list(batch.rename_columns(distinct).to_pylist())
+
+
+def _print_json_list(rows: Iterable[dict[str, Any]]) -> None:
+    from scoreloop.datasets.cells import encoder
+
+    sys.stdout.write("[")
+    for number, row in enumerate(rows):
+        sys.stdout.write("," * bool(number) + encoder.encode(row).decode())
+    print("]")

@@ -1,0 +1,64 @@
+"""The entry point: the commands, and how an error becomes a line of text and an exit status."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from scoreloop.cli import deployed, history, scoring
+from scoreloop.cli.render import printable
+from scoreloop.core.errors import BadInput, ScoreloopError
+
+_CLOSED_PIPE = 141
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _command in (
+    scoring.run,
+    scoring.preview,
+    history.runs,
+    history.show,
+    history.query,
+    deployed.submit,
+    deployed.dead_letters,
+):
+    app.command()(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _about(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Score model outputs, store them and gate releases."""
+    if version:
+        from importlib.metadata import version as version_of
+
+        print(f"scoreloop {version_of('scoreloop')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def execute(arguments: list[str]) -> int:
+    """Status 1 means a failed gate and nothing else, so even a crash must not end with it."""
+    try:
+        return app(arguments, prog_name="scoreloop", standalone_mode=False) or 0
+    except ScoreloopError as error:
+        return _report(str(error), 2 if isinstance(error, BadInput) else 4)
+    except SystemExit:  # how Typer and Rich answer a closed pipe, with status 1
+        return _CLOSED_PIPE
+    except Exception as error:
+        if hasattr(error, "format_message"):  # Typer's usage errors
+            return _report(error.format_message(), 2)
+        if os.environ.get("SCORELOOP_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        return _report(f"unexpected {type(error).__name__}: {error} (SCORELOOP_TRACEBACK=1 shows where)", 4)
+
+
+def _report(cause: str, status: int) -> int:
+    print(f"scoreloop: {printable(cause)}", file=sys.stderr)
+    return status
+
+
+def main() -> NoReturn:
+    sys.exit(execute(sys.argv[1:]))

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from scoreloop.core.errors import BadInput, shorten
+
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+ConfigFile = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="The config.", show_default="scoreloop.yaml, if there is one")
+]
+HomeFolder = Annotated[Path, Option("--home", metavar="DIR", help="Where local runs are stored.")]
+SuiteName = Annotated[str | None, Option("--suite", metavar="NAME", help="A suite in the config.")]
+Metrics = Annotated[
+    list[str] | None,
+    Option("--metric", metavar="NAME[:KEY=VALUE,…]", help="A metric to compute. Repeat it for more."),
+]
+Columns = Annotated[list[str] | None, Option("--column", metavar="ROLE=NAME", help="The column that plays a role.")]
+Labels = Annotated[list[str] | None, Option("--label", metavar="KEY=VALUE", help="A label to store with the run.")]
+RowsOut = Annotated[
+    Path | None, Option("--rows-out", metavar="FILE", help="Write the rows and their scores: .jsonl, .csv, .parquet.")
+]
+Project = Annotated[str | None, Option("--project", metavar="ID", help="The Google Cloud project of a deployment.")]
+
+
+def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or found.setdefault(key.strip(), value) != value:
+            raise BadInput(f"{option} {shorten(text)}: write it as KEY=VALUE, and each key once")
+    return found

@@ -1,0 +1,102 @@
+"""Commands that read a dataset on this machine."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from scoreloop.cli import options
+from scoreloop.cli.options import assignments
+from scoreloop.cli.render import print_result, print_table, printable
+from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE, Suite, load_config
+from scoreloop.core.errors import listed
+
+_FORMATS = "JSON Lines, JSON, CSV or Parquet, plain or gzipped."
+_PREVIEW_CHARACTERS = 200
+
+
+def run(
+    dataset: Annotated[str | None, Argument(help=_FORMATS, show_default="the suite's dataset")] = None,
+    metric: options.Metrics = None,
+    gate: Annotated[list[str] | None, Option(metavar="EXPR", help="A bar to clear, such as 'rouge_l>=0.3'.")] = None,
+    suite: options.SuiteName = None,
+    column: options.Columns = None,
+    label: options.Labels = None,
+    confidence: Annotated[
+        float | None, Option(metavar="P", help="A gate passes only if its whole interval, at 0.95 say, clears the bar.")
+    ] = None,
+    min_coverage: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="The share of rows that a gated metric must apply to.", show_default="0.9"),
+    ] = None,
+    rows_out: options.RowsOut = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Score a dataset, store the run and check its gates.
+
+    Exit status: 0 passed or no gates, 1 a gate failed, 2 bad input, 3 inconclusive, 4 could not run.
+    """
+    from scoreloop.api import evaluate
+
+    result = evaluate(
+        dataset,
+        metric,
+        gate,
+        suite=suite,
+        columns=assignments("--column", column),
+        labels=assignments("--label", label),
+        confidence=confidence,
+        min_coverage=min_coverage,
+        rows_out=rows_out,
+        config=config,
+        home=home,
+    )
+    print_result(result, as_json)
+    raise Exit(result.exit_status)
+
+
+def preview(
+    dataset: Annotated[str, Argument(help=_FORMATS)],
+    suite: options.SuiteName = None,
+    column: options.Columns = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Show how a dataset is read: its rows, which column plays which role, and its first row."""
+    from scoreloop.reports.progress import ProgressBar
+    from scoreloop.wiring.local import open_data
+
+    settings = load_config(config).suite(suite or DEFAULT_SUITE)
+    count, first = 0, dict[str, Any]()
+    with (
+        open_data(dataset, settings.overlaid(Suite.given(columns=assignments("--column", column)))) as rows,
+        ProgressBar() as progress,
+    ):
+        for table in rows.tables():
+            first = first or table.slice(0, 1).to_pylist()[0]
+            count += len(table)
+            progress("Reading", count, None)
+    layout = rows.layout
+    if len(first["reference"]) <= 1:
+        first["reference"] = next(iter(first["reference"]), None)
+    first_row = {role: first[role] for role in layout.roles}
+    others = [name for name in layout.names if name not in layout.roles.values()]
+    if as_json:
+        found = {"rows": count, "columns": layout.roles, "first_row": first_row}
+        print(json.dumps(found | {"other_columns": others, "ambiguous": layout.contested}))
+        return
+    print(f"{count:,} row{'s' * (count != 1)}\n")
+    cells = ((role, name, _abridged(first_row[role])) for role, name in layout.roles.items())
+    print_table(["role", "column", "first row"], cells)
+    if others:
+        print(printable(f"Kept as they are: {listed(others, 50)}"))
+    for role in layout.contested:
+        print(printable(layout.why_missing(role)))
+
+
+def _abridged(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _PREVIEW_CHARACTERS else text[:_PREVIEW_CHARACTERS] + "…"

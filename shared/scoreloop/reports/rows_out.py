@@ -1,0 +1,147 @@
+"""A run's input rows, in their order and under their own column names, with each metric's outcome."""
+
+import csv
+import io
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import pyarrow as pa
+
+from scoreloop.core.errors import BadInput, Unavailable
+from scoreloop.core.roles import LIST_ROLES, Role
+from scoreloop.datasets.cells import as_text, encoder
+from scoreloop.datasets.source import Row
+from scoreloop.state.plan import Plan
+from scoreloop.state.runs import RunState
+from scoreloop.state.scores import readable
+
+_EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)
+_OUTCOME_TYPES = {"score": pa.float64(), "status": pa.string(), "explanation": pa.string()}
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
+
+
+def check_destination(path: Path) -> None:
+    """Before the run, so that a typing mistake does not cost its time."""
+    if path.suffix.lower() not in _WRITERS:
+        raise BadInput(f"{path}: rows are written as {', '.join(_WRITERS)}")
+    if not path.parent.is_dir() or path.is_dir():
+        raise BadInput(f"{path}: {'is a folder' if path.is_dir() else 'its folder does not exist'}")
+
+
+def write_rows(run: RunState, path: Path) -> None:
+    check_destination(path)
+    plan = run.plan()
+    if plan is None:
+        raise BadInput(f"run {run.run_id} scored no rows")
+    unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with unfinished.open("wb") as file:
+            _WRITERS[path.suffix.lower()](_Rows(run, plan), file)
+        unfinished.replace(path)
+    except OSError as error:
+        raise Unavailable(f"cannot write {path}: {error.strerror}; run {run.run_id} is stored") from error
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+class _Rows:
+    def __init__(self, run: RunState, plan: Plan) -> None:
+        self._run, self._plan = run, plan
+        self.outcome_types = {f"{key}/{part}": kind for key in plan.metrics for part, kind in _OUTCOME_TYPES.items()}
+        self.names = list(dict.fromkeys([*plan.layout.names, *self.outcome_types]))
+
+    def shards(self) -> Iterator[dict[str, list[Any]]]:
+        for shard in self._plan.shards:
+            rows, scores = self._run.input(self._plan, shard), self._run.scores(shard)
+            columns = {name: self._as_given(role, rows) for role, name in self._plan.layout.roles.items()}
+            for key in self._plan.metrics:
+                columns |= {f"{key}/{part}": values.to_pylist() for part, values in readable(scores, key).items()}
+            others: list[Row] = list(map(_EXACT.decode, rows["extra"].to_pylist()))
+            yield {name: columns[name] if name in columns else [row.get(name) for row in others] for name in self.names}
+
+    def _as_given(self, role: Role, rows: pa.Table) -> list[Any]:
+        values: list[Any] = rows[role].to_pylist()
+        shape = self._plan.layout.shapes.get(role)
+        if role in LIST_ROLES and shape != "list":
+            return [texts[0] if texts else None for texts in values]
+        return [text and _EXACT.decode(text) for text in values] if shape == "json" else values
+
+
+def _write_jsonl(rows: _Rows, file: IO[bytes]) -> None:
+    for columns in rows.shards():
+        file.write(
+            encoder.encode_lines(dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        )
+
+
+def _write_csv(rows: _Rows, file: IO[bytes]) -> None:
+    with io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text)
+        writer.writerow(map(_spreadsheet_cell, rows.names))
+        for columns in rows.shards():
+            cells = (
+                values if rows.outcome_types.get(name) == pa.float64() else map(_spreadsheet_cell, values)
+                for name, values in columns.items()
+            )
+            writer.writerows(zip(*cells, strict=True))
+
+
+def _spreadsheet_cell(value: Any) -> str | None:
+    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+    text = as_text(value)
+    return f"'{text}" if text and _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _write_parquet(rows: _Rows, file: IO[bytes]) -> None:
+    """A Parquet column has one type, which only a first pass over every row can tell."""
+    import pyarrow.parquet as pq
+
+    kinds: defaultdict[str, set[str]] = defaultdict(set)
+    for columns in rows.shards():
+        for name in columns.keys() - rows.outcome_types.keys():
+            kinds[name].update(map(_kind, columns[name]))
+    types = {name: rows.outcome_types.get(name) or _parquet_type(kinds[name]) for name in rows.names}
+    with pq.ParquetWriter(file, pa.schema(types)) as writer:
+        for columns in rows.shards():
+            writer.write(pa.table({name: _array(values, types[name]) for name, values in columns.items()}))
+
+
+def _kind(value: Any) -> str:
+    if type(value) is int and abs(value) >= 2**53:
+        return "long" if abs(value) < 2**63 else "str"
+    if type(value) is list and all(type(item) is str for item in value):
+        return "texts"
+    return type(value).__name__
+
+
+def _parquet_type(kinds: set[str]) -> pa.DataType:
+    """Text, unless a narrower type holds every value exactly."""
+    found = kinds - {"NoneType"}
+    narrower = [
+        ({"bool"}, pa.bool_()),
+        ({"int", "long"}, pa.int64()),
+        ({"int", "Raw"}, pa.float64()),
+        ({"texts"}, pa.list_(pa.string())),
+    ]
+    return next((kind for holds, kind in narrower if found and found <= holds), pa.string())
+
+
+def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
+    if kind == pa.string():
+        values = list(map(as_text, values))
+    elif kind == pa.float64():
+        values = [float(bytes(value)) if type(value) is msgspec.Raw else value for value in values]
+    return pa.array(values, kind)
+
+
+_WRITERS: dict[str, Callable[[_Rows, IO[bytes]], None]] = {
+    ".jsonl": _write_jsonl,
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,1 @@
+"""The handlers that carry a request to its result."""

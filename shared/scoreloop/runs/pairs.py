@@ -1,0 +1,119 @@
+"""Single published pairs: each is stored once, and scored with the others of its time window."""
+
+import json
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+
+import pyarrow as pa
+
+from scoreloop.core.config import Config, Suite
+from scoreloop.core.errors import BadInput, listed
+from scoreloop.core.logs import current_run, log
+from scoreloop.core.messages import CLOSES_WINDOW, Message, stable_id
+from scoreloop.core.results import RunHeader
+from scoreloop.core.roles import LIST_ROLES, ROLES
+from scoreloop.core.schema import STAGED
+from scoreloop.core.topology import Topic
+from scoreloop.datasets.cells import as_text
+from scoreloop.datasets.columns import Layout, assign_roles
+from scoreloop.datasets.dataset import Dataset
+from scoreloop.datasets.objects import object_source
+from scoreloop.datasets.source import Row
+from scoreloop.ports import Ports, Store
+from scoreloop.runs.advance import advance
+from scoreloop.runs.planning import plan_run
+from scoreloop.runs.selection import Selection
+from scoreloop.state import windows
+from scoreloop.state.objects import fetched
+from scoreloop.state.open_work import close_work, open_work
+from scoreloop.state.plan import Plan
+from scoreloop.state.windows import Pair, Window
+
+_READS_AT_ONCE = 32
+
+
+def gather_pair(ports: Ports, config: Config, header: RunHeader, body: Row) -> None:
+    suite = config.suite(header.suite)
+    row = _staged(body, suite)
+    request_id = as_text(body.get("request_id"))
+    # A pair with its own id and the same content is the same pair, even under a new message id.
+    pair_id = stable_id("pair", header.suite, row) if row["id"] and not request_id else header.run_id
+    pair = Pair(row=row | {"id": row["id"] or request_id})
+
+    seconds = suite.window_seconds
+    current = Window(suite=header.suite, end=(int(ports.now().timestamp()) // seconds + 1) * seconds, seconds=seconds)
+    window = windows.first_window(ports.store, pair_id, current)
+    while True:
+        current_run.set(window.run_id)
+        open_work(ports.store, window.run_id, _closing(window), _end_of(window))
+        if windows.offer(ports.store, window, pair_id, pair):
+            return
+        window = window.following()
+
+
+def close_window(ports: Ports, config: Config, window: Window) -> None:
+    if ports.now() < _end_of(window):
+        return
+    pair_ids = windows.close(ports.store, window)
+    if not pair_ids:
+        close_work(ports.store, window.run_id)
+        return
+    suite, selection = _suite_or_default(config, window.suite)
+    dataset = f"pairs published before {_end_of(window):%Y-%m-%d %H:%M:%S} UTC"
+    header = RunHeader(
+        run_id=window.run_id, suite=window.suite, dataset=dataset, labels=suite.labels, started_at=ports.now()
+    )
+
+    # The publishers were told that these pairs were accepted, so this run is never refused or given up.
+    def make_plan() -> Plan:
+        return plan_run(ports.store, header, suite, selection, _Pairs(ports.store, window, pair_ids), must_fit=False)
+
+    advance(ports, header, _closing(window), make_plan, may_give_up=False)
+
+
+def _staged(body: Row, suite: Suite) -> Row:
+    fields = {name: value for name, value in body.items() if name not in ("suite", "request_id")}
+    # The suite's column names are for its files. A pair may use them or the roles' own.
+    chosen = {role: name for role, name in suite.columns.items() if name in fields}
+    roles = assign_roles(fields, chosen).roles
+    if "response" not in roles and "score" not in roles:
+        raise BadInput(f"the message has no dataset, rows or response, only {listed(fields)}")
+    [table] = Dataset(object_source([fields], "the pair"), chosen).tables()
+    row: Row = table.to_pylist()[0]
+    return row
+
+
+def _suite_or_default(config: Config, name: str) -> tuple[Suite, Selection]:
+    try:
+        suite = config.suite(name)
+        return suite, Selection.of(suite)
+    except BadInput:
+        log("the window's suite is gone or wrong, so its pairs get the usual metrics", logging.ERROR, suite=name)
+        return Suite(), Selection.of(Suite())
+
+
+def _end_of(window: Window) -> datetime:
+    return datetime.fromtimestamp(window.end, UTC)
+
+
+def _closing(window: Window) -> Message:
+    return Message(topic=Topic.REQUESTS, data=window.to_bytes(), attributes={CLOSES_WINDOW: "true"})
+
+
+class _Pairs:
+    def __init__(self, store: Store, window: Window, pair_ids: list[str]) -> None:
+        self._pairs = fetched(partial(windows.load_pair, store, window), pair_ids, _READS_AT_ONCE)
+        self._other_names: dict[str, None] = {}
+
+    @property
+    def layout(self) -> Layout:
+        names = list(dict.fromkeys([*ROLES, *self._other_names]))
+        return Layout(names=names, roles={role: role for role in ROLES}, shapes=dict.fromkeys(LIST_ROLES, "list"))
+
+    def tables(self) -> Iterator[pa.Table]:
+        while rows := [pair.row for pair in islice(self._pairs, _READS_AT_ONCE)]:
+            self._other_names |= dict.fromkeys(name for row in rows for name in json.loads(row["extra"]))
+            yield pa.Table.from_pylist(rows, STAGED)

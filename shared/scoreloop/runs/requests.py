@@ -1,0 +1,114 @@
+"""on_eval_request: checks a message, and starts its run or puts its pair in a window. No message is trusted."""
+
+from functools import partial
+
+from scoreloop.core.config import DEFAULT_SUITE, Config, Suite
+from scoreloop.core.errors import BadInput, shorten
+from scoreloop.core.messages import (
+    CLOSES_WINDOW,
+    FIRST_MESSAGE_ID,
+    REFUSAL,
+    Delivery,
+    Message,
+    Request,
+    run_id_of_request,
+    stable_id,
+)
+from scoreloop.core.results import RunHeader
+from scoreloop.core.topology import Deployment, Topic
+from scoreloop.datasets.cells import as_text
+from scoreloop.datasets.dataset import Dataset
+from scoreloop.datasets.json_rows import parse_object
+from scoreloop.datasets.objects import object_source
+from scoreloop.datasets.source import Broken, Row
+from scoreloop.ports import Ports
+from scoreloop.runs.advance import advance
+from scoreloop.runs.opening import open_dataset
+from scoreloop.runs.pairs import close_window, gather_pair
+from scoreloop.runs.planning import plan_run
+from scoreloop.runs.selection import Selection
+from scoreloop.state.plan import Plan
+from scoreloop.state.windows import Window
+
+
+def handle_request(ports: Ports, config: Config, deployment: Deployment, delivery: Delivery) -> None:
+    if CLOSES_WINDOW in delivery.attributes:
+        close_window(ports, config, delivery.read(Window))
+        return
+    message_id = delivery.attributes.get(FIRST_MESSAGE_ID, delivery.id)
+    attributes = {name: delivery.attributes[name] for name in [REFUSAL] if name in delivery.attributes}
+    resumption = Message(
+        topic=Topic.REQUESTS, data=delivery.data, attributes=attributes | {FIRST_MESSAGE_ID: message_id}
+    )
+    header = RunHeader(run_id=stable_id("message", message_id), suite=DEFAULT_SUITE, started_at=ports.now())
+    try:
+        body = _body(delivery)
+        # Named before it is checked, so that whoever waits for this request also learns of its rejection.
+        header = _identified(header, body)
+        if _is_pair(body):
+            gather_pair(ports, config, header, body)
+            return
+        request = _request(body)
+        suite = config.suite(request.suite)
+        dataset = request.dataset or (suite.dataset if request.rows is None else None)
+        header = header.model_copy(update={"dataset": dataset, "labels": suite.labels | request.labels})
+        make_plan = partial(_plan, ports, config, deployment, header, suite, request)
+    except BadInput as error:
+        make_plan = partial(_refuse, error)
+    advance(ports, header, resumption, make_plan)
+
+
+def _body(delivery: Delivery) -> Row:
+    if REFUSAL in delivery.attributes:
+        raise BadInput(delivery.attributes[REFUSAL])
+    try:
+        return parse_object(delivery.data)
+    except Broken as error:
+        raise BadInput(f"the message is not a JSON object: {error.cause}") from None
+
+
+def _identified(header: RunHeader, body: Row) -> RunHeader:
+    suite = as_text(body.get("suite")) or DEFAULT_SUITE
+    request_id = as_text(body.get("request_id"))
+    run_id = run_id_of_request(suite, request_id) if request_id else header.run_id
+    return header.model_copy(update={"run_id": run_id, "suite": suite[:100]})
+
+
+def _is_pair(body: Row) -> bool:
+    return "dataset" not in body and "rows" not in body and not body.keys() <= Request.model_fields.keys()
+
+
+def _request(body: Row) -> Request:
+    fields = {name: value for name, value in body.items() if value is not None}
+    if isinstance(labels := fields.get("labels"), dict):
+        fields["labels"] = {name: as_text(value) for name, value in labels.items()}
+    request = Request.checked(fields, "the request")
+    if request.dataset is not None and request.rows is not None:
+        raise BadInput("the request has both a dataset and rows")
+    return request
+
+
+def _refuse(error: BadInput) -> Plan:
+    raise error
+
+
+def _plan(
+    ports: Ports, config: Config, deployment: Deployment, header: RunHeader, suite: Suite, request: Request
+) -> Plan:
+    plan = partial(plan_run, ports.store, header, suite, Selection.of(suite, request.metrics))
+    if request.rows is not None:
+        return plan(Dataset(object_source(request.rows, "the request"), suite.columns))
+    if header.dataset is None:
+        raise BadInput(f"the request has no dataset and no rows, and the suite {header.suite!r} has no dataset")
+    if header.dataset != suite.dataset:
+        _check_allowed(header.dataset, config, deployment)
+    with open_dataset(ports.datasets, header.dataset, suite, request.generation) as dataset:
+        return plan(dataset)
+
+
+def _check_allowed(uri: str, config: Config, deployment: Deployment) -> None:
+    if not uri.startswith("gs://"):
+        raise BadInput(f"the dataset must be a gs:// object, not {shorten(uri)}")
+    bucket = uri.removeprefix("gs://").partition("/")[0]
+    if bucket == deployment.state_bucket or bucket not in (deployment.datasets_bucket, *config.allowed_buckets):
+        raise BadInput(f"the bucket {shorten(bucket)} is not allowed; it must be listed in allowed_buckets")

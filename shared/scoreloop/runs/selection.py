@@ -1,0 +1,97 @@
+"""Which metrics a run computes and what they are called, from a suite and the data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from scoreloop.core.config import Suite
+from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.datasets.columns import Layout
+from scoreloop.metrics.profile import Profile
+from scoreloop.metrics.protocol import Metric
+from scoreloop.metrics.registry import LAST_RESORT, USUAL, parse_metric
+from scoreloop.state.plan import PlannedMetric
+from scoreloop.stats.gates import Gate, parse_gate
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What was asked for. It is checked before any data is read."""
+
+    named: list[Metric]
+    gated: list[tuple[Gate, Metric]]
+
+    @classmethod
+    def of(cls, suite: Suite, metrics: Sequence[str] = (), gates: Sequence[str] = ()) -> Self:
+        """`metrics` replace the suite's and `gates` add to them. The suite's gates keep the suite's own options."""
+        own = list(map(parse_metric, suite.metrics))
+        named = list(map(parse_metric, metrics)) or own
+        gated = [_bind(text, own) for text in suite.gates] + [_bind(text, named) for text in gates]
+        return cls(named, gated)
+
+    def planned(self, layout: Layout, profile: Profile, must_fit: bool) -> tuple[dict[str, PlannedMetric], list[Gate]]:
+        """With `must_fit`, a metric that cannot run on this data is refused. Otherwise it skips every row."""
+        gated = [metric for _, metric in self.gated]
+        metrics = list(dict.fromkeys([*(self.named or _usual(layout, profile, gated, must_fit)), *gated]))
+        keys = _keys(metrics)
+        planned = {keys[metric]: _pin(metric, layout, profile) for metric in metrics}
+        for metric in planned.values() if must_fit else ():
+            if metric.obstacle:
+                raise BadInput(metric.obstacle)
+        return planned, [gate.model_copy(update={"metric": keys[metric]}) for gate, metric in self.gated]
+
+
+def _bind(text: str, named: list[Metric]) -> tuple[Gate, Metric]:
+    """A gate that gives no options means the metric of that name in the run."""
+    gate = parse_gate(text)
+    metric = parse_metric(gate.metric)
+    namesakes = list(dict.fromkeys(other for other in named if other.name == metric.name))
+    if namesakes and not metric.model_fields_set and metric not in namesakes:
+        if len(namesakes) > 1:
+            choices = listed(other.spelling for other in namesakes)
+            raise BadInput(f"the gate {shorten(text)} could mean {choices}; write one of them")
+        metric = namesakes[0]
+    low, high = metric.range
+    if not low <= gate.bar <= high:
+        raise BadInput(f"the gate {shorten(text)} is out of range: {metric.name} runs from {low:g} to {high:g}")
+    return gate, metric
+
+
+def _usual(layout: Layout, profile: Profile, gated: list[Metric], must_fit: bool) -> list[Metric]:
+    """The free metrics that the columns allow."""
+    if must_fit and not gated:
+        # Leaving these out in silence would look like a result.
+        for role in layout.contested.keys() & {"response", "reference"}:
+            raise BadInput(layout.why_missing(role))
+    obstacle = None
+    for kinds in (USUAL, LAST_RESORT):
+        fitting = []
+        for kind in kinds:
+            if profile.filled.issuperset(kind.roles):
+                metric = next((other for other in gated if type(other) is kind), kind())
+                obstacle = _pin(metric, layout, profile).obstacle
+                fitting += [] if obstacle else [metric]
+        if fitting:
+            return fitting
+    if "response" in layout.roles:  # and always missing: the run should say so, row by row
+        return [kind() for kind in LAST_RESORT]
+    if must_fit and not gated:
+        raise BadInput(obstacle or f"nothing to score: {layout.why_missing('response')}")
+    return []
+
+
+def _pin(metric: Metric, layout: Layout, profile: Profile) -> PlannedMetric:
+    missing = [role for role in metric.roles if role not in layout.roles]
+    obstacle = f"{metric.name}: {layout.why_missing(missing[0])}" if missing else None
+    try:
+        metric = metric if obstacle else metric.pinned(profile)
+    except BadInput as error:
+        obstacle = str(error)
+    return PlannedMetric(name=metric.name, options=metric.model_dump(), signature=metric.signature, obstacle=obstacle)
+
+
+def _keys(metrics: list[Metric]) -> dict[Metric, str]:
+    """A metric goes by its name, and by its options too where it is in the run twice."""
+    times = Counter(metric.name for metric in metrics)
+    return {metric: metric.spelling if times[metric.name] > 1 else metric.name for metric in metrics}

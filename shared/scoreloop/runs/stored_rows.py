@@ -1,0 +1,74 @@
+"""Rows and summaries in the warehouse's schema."""
+
+import json
+from hashlib import sha256
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreloop.core.results import Result, RunHeader
+from scoreloop.core.roles import Role
+from scoreloop.core.schema import SCORE, STORED, STORED_FORMAT
+from scoreloop.state.plan import Plan
+from scoreloop.state.scores import readable
+
+# What was asked, and what was answered. The hashes let rows be matched across runs.
+_INPUT: tuple[Role, ...] = ("prompt", "history", "reference", "reference_trajectory", "label")
+_ANSWER: tuple[Role, ...] = ("response", "predicted_trajectory", "prediction", "score")
+
+
+def scored_rows(plan: Plan, shard: int, rows: pa.Table, scores: pa.Table) -> pa.Table:
+    columns = {
+        "position": pa.array(np.arange(plan.bounds[shard], plan.bounds[shard + 1])),
+        **dict(zip(rows.column_names, rows.columns, strict=True)),
+        "input_hash": _hashes(rows, _INPUT),
+        "answer_hash": _hashes(rows, _ANSWER),
+    }
+    if plan.metrics:
+        columns["scores"] = _score_lists(list(plan.metrics), scores)
+    return _table("row", plan.header, len(rows), columns)
+
+
+def summary_row(result: Result) -> pa.Table:
+    values = {
+        **result.model_dump(include={"status", "verdict", "reason", "dataset", "ended_at", "gates"}),
+        "row_count": result.rows,
+        "labels": json.dumps(result.labels, ensure_ascii=False),
+        "metrics": [{"metric": key, **summary.model_dump()} for key, summary in result.metrics.items()],
+    }
+    return _table(
+        "run", result, 1, {name: pa.array([value], STORED.field(name).type) for name, value in values.items()}
+    )
+
+
+def _table(kind: str, header: RunHeader, count: int, columns: dict[str, pa.Array]) -> pa.Table:
+    constants = {"format": STORED_FORMAT, "kind": kind, **header.model_dump(include={"run_id", "suite", "started_at"})}
+
+    def column(field: pa.Field) -> pa.Array:
+        if field.name in columns:
+            return columns[field.name]
+        # BigQuery has no null arrays.
+        return pa.repeat(
+            pa.scalar([] if pa.types.is_list(field.type) else constants.get(field.name), field.type), count
+        )
+
+    return pa.Table.from_arrays(list(map(column, STORED)), schema=STORED)
+
+
+def _score_lists(keys: list[str], scores: pa.Table) -> pa.Array:
+    count = len(scores)
+    by_metric = pa.concat_arrays(
+        [
+            pa.StructArray.from_arrays([pa.repeat(key, count), *readable(scores, key).values()], fields=list(SCORE))
+            for key in keys
+        ]
+    )
+    by_row = by_metric.take(np.arange(count * len(keys)).reshape(len(keys), count).T.ravel())
+    return pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32) * len(keys), by_row)
+
+
+def _hashes(rows: pa.Table, roles: tuple[Role, ...]) -> pa.Array:
+    parts = (pc.binary_join(rows[role], "\x1e") if role == "reference" else rows[role] for role in roles)
+    texts = pc.binary_join_element_wise(*parts, "\x1f", null_handling="replace", null_replacement="\x00")
+    return pa.array([sha256(text).hexdigest()[:32] for text in texts.cast(pa.binary()).to_pylist()], pa.string())

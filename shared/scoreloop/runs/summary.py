@@ -1,0 +1,82 @@
+"""A run's result, as a pure function of its plan and its rows' measurements."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import pyarrow as pa
+
+from scoreloop.core.results import GateResult, MetricSummary, Result, Verdict
+from scoreloop.core.schema import STATUS_NAMES, Status
+from scoreloop.metrics.tally import Tally
+from scoreloop.state.plan import CHANGED, Plan
+from scoreloop.state.scores import measurements_of
+from scoreloop.stats.gates import Evidence, Gate, decide, overall
+
+_REPORTED_CONFIDENCE = 0.95
+
+
+def summarise(plan: Plan, shard_scores: Iterable[pa.Table], now: datetime) -> Result:
+    tallies = {key: Tally(planned.build()) for key, planned in plan.metrics.items()}
+    for scores in shard_scores:
+        for key, tally in tallies.items():
+            tally.add(measurements_of(scores, key))
+    metrics = {key: _summary(tally, plan.metrics[key].signature) for key, tally in tallies.items()}
+    gates = [_judge(gate, plan, metrics[gate.metric], tallies[gate.metric]) for gate in plan.gates]
+
+    findings: list[tuple[Verdict, str]] = [(gate.verdict, f"{gate.gate}: {gate.reason}") for gate in gates]
+    for key, summary in metrics.items():
+        if gap := summary.reason or _unjudged(tallies[key]):
+            findings.append(("inconclusive", f"{key}: {gap}"))
+    verdict = overall([verdict for verdict, _ in findings])
+    return Result(
+        **dict(plan.header),
+        ended_at=now,
+        status="completed",
+        verdict=verdict,
+        reason=next((reason for found, reason in findings if found == verdict != "pass"), None),
+        rows=plan.bounds[-1],
+        columns=plan.layout.roles,
+        metrics=metrics,
+        gates=gates,
+    )
+
+
+def _summary(tally: Tally, signature: str) -> MetricSummary:
+    value = low = high = None
+    if tally.metric is None:
+        reason: str | None = CHANGED
+    elif not tally.counts[Status.SCORED]:
+        reason = f"no row was scored ({'; '.join(tally.reasons.values())})"
+    else:
+        estimate = tally.estimate()
+        reason = estimate.why_undefined
+        if reason is None:
+            value, (low, high) = estimate.value, estimate.interval(_REPORTED_CONFIDENCE)
+    counts = dict(zip(STATUS_NAMES, tally.counts.tolist(), strict=True))
+    return MetricSummary(value=value, low=low, high=high, signature=signature, reason=reason, **counts)
+
+
+def _unjudged(tally: Tally) -> str | None:
+    count = tally.counts[Status.UNJUDGED]
+    return f"{count:,} rows were not judged ({tally.reasons[Status.UNJUDGED]})" if count else None
+
+
+def _judge(gate: Gate, plan: Plan, summary: MetricSummary, tally: Tally) -> GateResult:
+    rows = plan.bounds[-1]
+    gap = summary.reason or _unjudged(tally)
+    if not gap and (rows - summary.skipped) / rows < plan.min_coverage:
+        gap = (
+            f"{summary.skipped:,} of {rows:,} rows were skipped ({tally.reasons[Status.SKIPPED]}), "
+            f"and min_coverage is {plan.min_coverage:g}"
+        )
+    if gap or summary.value is None:
+        return GateResult(gate=gate.text, verdict="inconclusive", reason=str(gap))
+
+    low, high = tally.estimate(failed_at_highest=False), tally.estimate(failed_at_highest=True)
+    doubts = [f"allowing for {summary.failed:,} failed row{'s' * (summary.failed > 1)}"] if summary.failed else []
+    if plan.confidence is None:
+        lowest, highest = low.value, high.value
+    else:
+        lowest, highest = low.interval(plan.confidence)[0], high.interval(plan.confidence)[1]
+        doubts.append(f"with {plan.confidence * 100:g}% confidence")
+    return decide(gate, Evidence(summary.value, lowest, highest, " and ".join(doubts)))

@@ -1,0 +1,73 @@
+"""sweep: on each tick, publishes whatever is due. It also keeps the messages that Pub/Sub gave up on."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from cronsim import CronSim
+
+from scoreloop.core.config import Config
+from scoreloop.core.errors import BadInput
+from scoreloop.core.logs import log
+from scoreloop.core.messages import FIRST_MESSAGE_ID, Delivery, Message, Request, run_id_of_request, stable_id
+from scoreloop.core.topology import Deployment, Topic
+from scoreloop.ports import Ports
+from scoreloop.state import dead_letters
+from scoreloop.state.endings import ended
+from scoreloop.state.objects import fetched
+from scoreloop.state.open_work import RETRY_AFTER, load_work, open_ids, open_work, postpone
+from scoreloop.state.schedules import in_force_since
+
+_DEAD_LETTER = "CloudPubSubDeadLetter"
+_SOURCE = f"{_DEAD_LETTER}SourceSubscription"
+_AT_ONCE = 16
+
+
+def sweep(ports: Ports, config: Config, deployment: Deployment, delivery: Delivery) -> None:
+    if _SOURCE in delivery.attributes:
+        _keep_dead_letter(ports, deployment, delivery)
+        return
+    now = ports.now()
+    _open_scheduled_runs(ports, config, now)
+    if sent := sum(fetched(partial(_publish_if_due, ports, now), open_ids(ports.store), _AT_ONCE)):
+        log("due work published", count=sent)
+
+
+def _publish_if_due(ports: Ports, now: datetime, work_id: str) -> bool:
+    work = load_work(ports.store, work_id)
+    if work is None or work.due > now:
+        return False
+    ports.bus.publish([work.message])
+    postpone(ports.store, work_id, work, now + RETRY_AFTER)
+    return True
+
+
+def _open_scheduled_runs(ports: Ports, config: Config, now: datetime) -> None:
+    """Each schedule's latest time only: after an outage, the same dataset is not scored once for every time missed."""
+    for name, suite in config.suites.items():
+        if suite.schedule is None:
+            continue
+        since = in_force_since(ports.store, name, suite.schedule, now)
+        just_after = (now + timedelta(seconds=1)).astimezone(suite.time_zone or UTC)
+        latest = next(CronSim(suite.schedule, just_after, reverse=True), None)
+        if latest is None or latest < since:
+            continue
+        request_id = f"schedule:{latest.astimezone(UTC).isoformat()}"
+        run_id = run_id_of_request(name, request_id)
+        if not ended(ports.store, run_id):
+            open_work(ports.store, run_id, Request(suite=name, request_id=request_id).message(), now)
+
+
+def _keep_dead_letter(ports: Ports, deployment: Deployment, delivery: Delivery) -> None:
+    subscription = delivery.attributes[_SOURCE].rpartition("/")[2]
+    topic = next((topic for topic in Topic if deployment.subscription_id(topic) == subscription), None)
+    if topic is None:
+        raise BadInput("a dead letter from a subscription that is not ours")
+    log("dead letter", logging.ERROR, topic=topic)
+    # Ticks keep coming, and a run's own steps are asked for again while the run is open.
+    if topic in (Topic.TICKS, Topic.SHARDS, Topic.FINISH):
+        return
+    attributes = {name: value for name, value in delivery.attributes.items() if not name.startswith(_DEAD_LETTER)}
+    message = Message(topic=topic, data=delivery.data, attributes={FIRST_MESSAGE_ID: delivery.id} | attributes)
+    letter = dead_letters.DeadLetter(id=stable_id(delivery.id), received_at=ports.now(), message=message)
+    dead_letters.keep(ports.store, letter)
