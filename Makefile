@@ -1,0 +1,55 @@
+PYTHON ?= python3
+CONFIG ?= examples/scoreloop.yaml
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+COMPILE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
+
+export NO_GCE_CHECK := true
+
+.PHONY: demo test lint tools stack bench pins
+
+demo: .venv/run.installed
+	$(BIN)/scoreloop run examples/support_answers.jsonl --config examples/scoreloop.yaml --suite support
+	@echo
+	$(BIN)/scoreloop query "SELECT row_id, ROUND(AVG(score), 3) AS rouge_l FROM scores WHERE metric = 'rouge_l' GROUP BY 1 ORDER BY 2 LIMIT 3"
+
+# Without the emulators, the tests that need them skip with the reason, or fail if CI=true.
+test: lint
+	-$(BIN)/python -m infra.local.tools
+	$(BIN)/pytest
+
+lint: .venv/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy shared functions infra benchmarks
+	$(BIN)/lint-imports
+
+tools: .venv/run.installed
+	$(BIN)/python -m infra.local.tools
+
+stack: tools
+	@$(BIN)/python -m infra.local $(CONFIG)
+
+bench: .venv/run.installed .bench/peers/installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+pins: $(BIN)/uv
+	$(COMPILE) --python-version 3.11 pyproject.toml -o requirements/run.txt
+	$(COMPILE) --python-version 3.11 pyproject.toml --group test -c requirements/run.txt -o requirements/test.txt
+	$(COMPILE) --python-version 3.11 requirements/peers.in -o requirements/peers.txt
+	$(COMPILE) --python-version 3.13 --generate-hashes requirements/emulators.in -o requirements/emulators.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("scoreloop needs Python 3.11 or later; set PYTHON" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/uv
+	$(INSTALL) --requirement $< --editable .
+	@touch $@
+
+# The peers have an environment of their own, because their pins conflict with ours.
+.bench/peers/installed: requirements/peers.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .bench/peers
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench/peers/bin/python --requirement $<
+	@touch $@

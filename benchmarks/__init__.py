@@ -1,0 +1,1 @@
+"""`make bench`: scoreloop and its peers, side by side in one run."""

@@ -1,0 +1,18 @@
+"""Runs the benchmarks named on the command line, or all of them."""
+
+import os
+import platform
+import sys
+
+from benchmarks import formulas
+from benchmarks.workloads import DATA
+
+BENCHMARKS = {"formulas": formulas.formulas, "start": formulas.start, "scale": formulas.scale}
+
+if not DATA.is_dir():
+    sys.exit("The benchmarks need public data; docs/performance.md says which. Set SCORELOOP_TEST_DATA to its folder.")
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"No benchmark {unknown.pop()}; there are {', '.join(BENCHMARKS)}.")
+print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} processors")
+for name in sys.argv[1:] or BENCHMARKS:
+    BENCHMARKS[name]()

@@ -1,0 +1,1 @@
+"""What scoreloop runs on."""

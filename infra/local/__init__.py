@@ -1,0 +1,1 @@
+"""The functions and emulators of Google Cloud, all on loopback."""

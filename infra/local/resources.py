@@ -1,0 +1,63 @@
+"""Creates a deployment's buckets, topics, subscriptions, table and views in the emulators."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+from google.cloud import bigquery
+from google.pubsub_v1 import SubscriberClient
+
+from scoreloop.adapters.google.clients import PUBSUB, Clients, grpc_client
+from scoreloop.core.schema import CLUSTER_BY, PARTITION_BY, STORED
+from scoreloop.core.topology import ACK_DEADLINE_SECONDS, DELIVERY_ATTEMPTS, TABLE, Deployment, Topic
+from scoreloop.core.views import views
+
+_TYPES = {pa.string(): "STRING", pa.int64(): "INT64", pa.float64(): "FLOAT64", pa.timestamp("us", "UTC"): "TIMESTAMP"}
+
+
+def create_storage(deployment: Deployment) -> None:
+    """Buckets, the table and the views."""
+    clients = Clients(deployment.project)
+    for bucket in (deployment.datasets_bucket, deployment.state_bucket):
+        clients.storage.create_bucket(bucket)
+    dataset = f"{deployment.project}.{deployment.bigquery_dataset}"
+    clients.bigquery.create_dataset(dataset)
+    table = bigquery.Table(f"{dataset}.{TABLE}", list(map(_column, STORED)))
+    table.time_partitioning = bigquery.TimePartitioning(field=PARTITION_BY)
+    table.clustering_fields = CLUSTER_BY
+    clients.bigquery.create_table(table)
+    for name, sql in views(f"`{dataset}.{TABLE}`").items():
+        view = bigquery.Table(f"{dataset}.{name}")
+        view.view_query = sql
+        clients.bigquery.create_table(view)
+
+
+def create_topics(deployment: Deployment) -> None:
+    publisher = Clients(deployment.project).publisher
+    for topic in Topic:
+        publisher.create_topic(name=deployment.topic_path(topic))
+
+
+def subscribe(deployment: Deployment, endpoints: Mapping[Topic, str]) -> None:
+    subscriber = grpc_client(SubscriberClient, PUBSUB)
+    dead_letters = {
+        "dead_letter_topic": deployment.topic_path(Topic.DEAD_LETTERS),
+        "max_delivery_attempts": DELIVERY_ATTEMPTS,
+    }
+    for topic, endpoint in endpoints.items():
+        subscription = {
+            "name": f"projects/{deployment.project}/subscriptions/{deployment.subscription_id(topic)}",
+            "topic": deployment.topic_path(topic),
+            "push_config": {"push_endpoint": endpoint},
+            "ack_deadline_seconds": ACK_DEADLINE_SECONDS,
+            "dead_letter_policy": None if topic == Topic.DEAD_LETTERS else dead_letters,
+        }
+        subscriber.create_subscription(subscription)
+
+
+def _column(field: pa.Field) -> Any:
+    repeated = pa.types.is_list(field.type)
+    kind, mode = (field.type.value_type, "REPEATED") if repeated else (field.type, "NULLABLE")
+    if pa.types.is_struct(kind):
+        return bigquery.SchemaField(field.name, "RECORD", mode, fields=list(map(_column, kind)))
+    return bigquery.SchemaField(field.name, _TYPES[kind], mode)

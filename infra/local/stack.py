@@ -1,0 +1,110 @@
+"""The emulators, and the functions on top of them."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+from infra.local import resources, tools
+from infra.local.monitoring_server import MonitoringServer
+from infra.local.processes import Server, free_ports
+from scoreloop.adapters.google import clients
+from scoreloop.core.errors import Unavailable
+from scoreloop.core.messages import Message
+from scoreloop.core.topology import FUNCTION_OF, FUNCTIONS, Deployment, Topic
+from scoreloop.wiring.cloud import cloud_ports
+
+DEPLOYMENT = Deployment.named("demo-project")
+# Cloud Scheduler's shortest period is a minute. Nobody wants to wait that long here.
+_TICK_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Emulators:
+    settings: dict[str, str]  # for a process that is to use them
+    monitoring: MonitoringServer
+
+
+@contextmanager
+def emulators(folder: Path) -> Iterator[Emulators]:
+    """With the deployment's resources created. This process is pointed at them for as long as they run."""
+    pubsub, storage, bigquery, write_api = free_ports(4)
+    project, host = DEPLOYMENT.project, "127.0.0.1"
+    uploads = DEPLOYMENT.topic_path(Topic.UPLOADS).rpartition("/")[2]
+    # Each of them listens on every interface unless it is given a host.
+    commands = {
+        ("pubsub", pubsub): [*tools.pubsub_command(), f"--host={host}", f"--port={pubsub}"],
+        ("storage", storage): [
+            *tools.storage_command(),
+            *f"-scheme http -host {host} -port {storage} -backend memory -log-level warn".split(),
+            *f"-public-host {host}:{storage} -external-url http://{host}:{storage}".split(),
+            *f"-event.pubsub-project-id {project} -event.pubsub-topic {uploads}".split(),
+            *f"-event.bucket {DEPLOYMENT.datasets_bucket}".split(),
+        ],
+        ("bigquery", bigquery): [
+            *tools.bigquery_command(),
+            *f"--host {host} --port {bigquery} --grpc-port {write_api} --project {project}".split(),
+            f"--data-dir={folder / 'bigquery'}",
+        ],
+    }
+    with ExitStack() as running:
+        monitoring = MonitoringServer(project)
+        running.callback(monitoring.stop)
+        settings = {
+            "NO_GCE_CHECK": "true",
+            "SCORELOOP_PROJECT": project,
+            clients.PUBSUB: f"{host}:{pubsub}",
+            clients.STORAGE: f"http://{host}:{storage}",
+            clients.BIGQUERY: f"http://{host}:{bigquery}",
+            clients.BIGQUERY_STORAGE: f"{host}:{write_api}",
+            clients.MONITORING: monitoring.host,
+        }
+        running.enter_context(patch.dict(os.environ, settings))
+        environment = os.environ | {"HOME": str(tools.ENVIRONMENT)}
+        servers = []
+        for (name, port), command in commands.items():
+            servers.append(Server(command, port, folder / f"{name}.log", environment))
+            running.callback(servers[-1].kill)
+        for server in servers:
+            server.wait_until_listening()
+        resources.create_topics(DEPLOYMENT)
+        resources.create_storage(DEPLOYMENT)
+        yield Emulators(settings, monitoring)
+
+
+@contextmanager
+def functions(folder: Path, config: Path, route: Callable[[str], str] = str) -> Iterator[dict[str, Server]]:
+    """Inside `emulators`. `route` gives the address that Pub/Sub pushes to in place of a function's own."""
+    # As many threads as a Cloud Run instance gets requests at once, whatever this machine's size.
+    environment = os.environ | {"SCORELOOP_CONFIG": str(config.resolve()), "PYTHONUNBUFFERED": "1", "THREADS": "16"}
+    with ExitStack() as running:
+        servers = {}
+        for name, port in zip(FUNCTIONS, free_ports(len(FUNCTIONS)), strict=True):
+            source = tools.ROOT / "functions" / name / "main.py"
+            command = [sys.executable, "-m", "functions_framework", f"--source={source}", f"--target={name}"]
+            servers[name] = Server(
+                [*command, "--host=127.0.0.1", f"--port={port}"], port, folder / f"{name}.log", environment
+            )
+            running.callback(servers[name].kill)
+        for server in servers.values():
+            server.wait_until_listening()
+        endpoints = {topic: route(f"http://127.0.0.1:{servers[name].port}/") for topic, name in FUNCTION_OF.items()}
+        resources.subscribe(DEPLOYMENT, endpoints)
+
+        stopped = threading.Event()
+        ticker = threading.Thread(target=_tick, args=(stopped,), daemon=True)
+        ticker.start()
+        running.callback(ticker.join)
+        running.callback(stopped.set)
+        yield servers
+
+
+def _tick(stopped: threading.Event) -> None:
+    bus = cloud_ports(DEPLOYMENT).bus
+    while not stopped.wait(_TICK_SECONDS):
+        with suppress(Unavailable):
+            bus.publish([Message(topic=Topic.TICKS, data=b"tick")])

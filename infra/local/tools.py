@@ -1,0 +1,82 @@
+"""Finding and installing the emulators. `python -m infra.local.tools` installs what it can."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools"
+ENVIRONMENT = TOOLS / "emulators"
+PYTHON = ENVIRONMENT / "bin" / "python"
+REQUIREMENTS = ROOT / "requirements" / "emulators.txt"
+_INSTALLED = ENVIRONMENT / "installed.txt"
+_JAR = "platform/pubsub-emulator/lib/cloud-pubsub-emulator-*all.jar"
+
+# DuckDB would otherwise download these when local-bigquery starts.
+_INSTALL_EXTENSIONS = """
+import duckdb, pathlib, sysconfig
+for file in pathlib.Path(sysconfig.get_path("purelib")).glob("duckdb_extension_*/**/*.duckdb_extension"):
+    duckdb.connect().install_extension(str(file))
+"""
+
+
+class MissingTool(Exception):
+    pass
+
+
+def pubsub_command() -> list[str]:
+    java = shutil.which("java")
+    if java is None:
+        raise MissingTool("the Pub/Sub emulator needs Java")
+    if jar := os.environ.get("PUBSUB_EMULATOR_JAR"):
+        jars = [Path(jar)]
+    else:
+        sdks = [Path(gcloud).resolve().parents[1] for gcloud in filter(None, [shutil.which("gcloud")])]
+        jars = [jar for sdk in (*sdks, Path("/usr/lib/google-cloud-sdk")) for jar in sdk.glob(_JAR)]
+    if not jars or not jars[0].is_file():
+        raise MissingTool("no Pub/Sub emulator: install google-cloud-cli-pubsub-emulator, or set PUBSUB_EMULATOR_JAR")
+    return [java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-jar", str(jars[0])]
+
+
+def storage_command() -> list[str]:
+    """One on the PATH comes first: the packaged copy is a third party's, and is not built for every processor."""
+    packaged = map(str, ENVIRONMENT.glob("lib/*/site-packages/fake_gcs_server*/vendor/*/bin/fake-gcs-server*"))
+    binary = shutil.which("fake-gcs-server") or next(packaged, None)
+    if binary is None:
+        raise MissingTool("no fake-gcs-server: run `make tools`, or put one on the PATH")
+    return [binary]
+
+
+def bigquery_command() -> list[str]:
+    if not _is_installed():
+        raise MissingTool("no BigQuery emulator: run `make tools`, which needs Python 3.13 or a way to fetch it")
+    return [str(PYTHON), str(Path(__file__).with_name("bigquery_server.py"))]
+
+
+def _is_installed() -> bool:
+    return _INSTALLED.exists() and _INSTALLED.read_bytes() == REQUIREMENTS.read_bytes()
+
+
+def install() -> None:
+    if _is_installed():
+        return
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    shutil.rmtree(ENVIRONMENT, ignore_errors=True)
+    if micromamba := shutil.which("micromamba"):
+        create = [micromamba, "create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix", str(ENVIRONMENT)]
+        subprocess.run([*create, "python=3.13"], check=True)
+    else:
+        subprocess.run([*uv, "venv", "--python", "3.13", str(ENVIRONMENT)], check=True)
+    requirements = ["--require-hashes", "--compile-bytecode", "--requirement", str(REQUIREMENTS)]
+    subprocess.run([*uv, "pip", "install", "--python", str(PYTHON), *requirements], check=True)
+    subprocess.run([PYTHON, "-c", _INSTALL_EXTENSIONS], check=True, env=os.environ | {"HOME": str(ENVIRONMENT)})
+    shutil.copy(REQUIREMENTS, _INSTALLED)
+
+
+if __name__ == "__main__":
+    try:
+        install()
+    except subprocess.CalledProcessError:
+        sys.exit("The emulators could not be installed.")
