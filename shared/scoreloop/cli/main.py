@@ -1,5 +1,6 @@
 """The entry point: the commands, and how an error becomes a line of text and an exit status."""
 
+import gc
 import os
 import sys
 from typing import Annotated, NoReturn
@@ -61,4 +62,6 @@ def _report(cause: str, status: int) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(execute(sys.argv[1:]))
+    status = execute(sys.argv[1:])
+    gc.freeze()  # spares a last collection, which takes a tenth of a small run's time
+    sys.exit(status)

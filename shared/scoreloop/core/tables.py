@@ -1,4 +1,4 @@
-"""Sizes and bytes of Arrow tables."""
+"""Small helpers for Arrow tables."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+
+
+def blank(kind: pa.DataType, count: int) -> pa.Array:
+    """A column with nothing in it. Lists are empty rather than null, as BigQuery has no null arrays."""
+    if pa.types.is_list(kind):
+        return pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.nulls(0, kind.value_type))
+    return pa.nulls(count, kind)
 
 
 def row_sizes(table: pa.Table) -> NDArray[np.int64]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.roles import LIST_ROLES, ROLES, Role
 from scoreloop.core.schema import STAGED
-from scoreloop.core.tables import row_sizes
+from scoreloop.core.tables import blank, row_sizes
 from scoreloop.datasets.cells import as_text, as_texts, encoder, is_list, list_in_text
 from scoreloop.datasets.columns import Layout, assign_roles, check_chosen
 from scoreloop.datasets.source import MOST_ROW_BYTES, TOO_LARGE, Broken, Row, Source
@@ -90,7 +90,7 @@ class Dataset:
 
     def _column(self, role: Role, cells: dict[Role, list[Any]], count: int) -> pa.Array:
         if role not in cells:
-            return pa.repeat(pa.scalar([] if role in LIST_ROLES else None, STAGED.field(role).type), count)
+            return blank(STAGED.field(role).type, count)
         values = cells[role]
         types = set(map(type, values))
         self._types[role] |= types

@@ -1,15 +1,16 @@
 """Rows and summaries in the warehouse's schema."""
 
 import json
-from hashlib import sha256
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from xxhash import xxh3_128_hexdigest
 
 from scoreloop.core.results import Result, RunHeader
 from scoreloop.core.roles import Role
 from scoreloop.core.schema import SCORE, STORED, STORED_FORMAT
+from scoreloop.core.tables import blank
 from scoreloop.state.plan import Plan
 from scoreloop.state.scores import readable
 
@@ -44,16 +45,11 @@ def summary_row(result: Result) -> pa.Table:
 
 def _table(kind: str, header: RunHeader, count: int, columns: dict[str, pa.Array]) -> pa.Table:
     constants = {"format": STORED_FORMAT, "kind": kind, **header.model_dump(include={"run_id", "suite", "started_at"})}
-
-    def column(field: pa.Field) -> pa.Array:
-        if field.name in columns:
-            return columns[field.name]
-        # BigQuery has no null arrays.
-        return pa.repeat(
-            pa.scalar([] if pa.types.is_list(field.type) else constants.get(field.name), field.type), count
-        )
-
-    return pa.Table.from_arrays(list(map(column, STORED)), schema=STORED)
+    filled = columns | {
+        name: pa.repeat(pa.scalar(value, STORED.field(name).type), count) for name, value in constants.items()
+    }
+    arrays = [filled[field.name] if field.name in filled else blank(field.type, count) for field in STORED]
+    return pa.Table.from_arrays(arrays, schema=STORED)
 
 
 def _score_lists(keys: list[str], scores: pa.Table) -> pa.Array:
@@ -71,4 +67,4 @@ def _score_lists(keys: list[str], scores: pa.Table) -> pa.Array:
 def _hashes(rows: pa.Table, roles: tuple[Role, ...]) -> pa.Array:
     parts = (pc.binary_join(rows[role], "\x1e") if role == "reference" else rows[role] for role in roles)
     texts = pc.binary_join_element_wise(*parts, "\x1f", null_handling="replace", null_replacement="\x00")
-    return pa.array([sha256(text).hexdigest()[:32] for text in texts.cast(pa.binary()).to_pylist()], pa.string())
+    return pa.array(list(map(xxh3_128_hexdigest, texts.cast(pa.binary()).to_pylist())), pa.string())

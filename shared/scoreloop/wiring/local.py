@@ -61,6 +61,7 @@ class Home:
         try:
             with Workers(_handle_in_worker) as workers:
                 with open_data(data, suite) as rows:
+                    workers.expect(Path(dataset).expanduser().stat().st_size if dataset else 0)
                     self._keep_out_of_git()
                     plan = plan_run(self.store, header, suite, selection, _Watched(rows, progress, workers))
                 publish_next(self.ports, RunState(self.store, run_id), plan)
