@@ -10,7 +10,9 @@ from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.records import Record
 from scoreloop.core.results import GateResult, Verdict
 
-_EXPRESSION = re.compile(r"([^<>]+)(>=|<=|>|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)", re.IGNORECASE | re.ASCII)
+_EXPRESSION = re.compile(
+    r"([^<>]*[^<>=])(>=|<=|>|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)", re.IGNORECASE | re.ASCII
+)
 _COMPARE = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 # A mean of exactly 0.3 must clear a bar of 0.3, whichever way its sum was rounded.
 _DIGITS = 12

@@ -81,8 +81,10 @@ class Home:
     def _score(self, bounds: list[int], workers: Workers, progress: Progress) -> None:
         shards = list(self.bus.waiting)
         self.bus.waiting.clear()
-        progress("Scoring", 0, bounds[-1])
-        for done, published in zip(bounds[1:], workers.map([(self.path, shard) for shard in shards]), strict=True):
+        done = 0
+        progress("Scoring", done, bounds[-1])
+        for shard, published in workers.each([(self.path, message) for message in shards]):
+            done += bounds[shard + 1] - bounds[shard]
             progress("Scoring", done, bounds[-1])
             self.bus.publish(published)
 

@@ -1,9 +1,9 @@
 """More processes for large runs. loky, unlike the standard pool, works from a script with no `__main__` guard."""
 
 import signal
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from threading import Lock
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any, Self
 
 from scoreloop.core.errors import Unavailable
@@ -15,14 +15,12 @@ _MOST_WORKERS = 7
 
 
 class Workers:
-    """`map` on every processor, if the work is worth it. This process, which needs no start, takes a share."""
+    """Work on every processor, if the work is worth it. This process, which needs no start, takes a share."""
 
     def __init__(self, work: Callable[[Any], Any]) -> None:
         self._work = work
         self._count: int | None = None
         self._pool: Any = None
-        self._dispatchers: ThreadPoolExecutor | None = None
-        self._busy_here = Lock()
 
     def expect(self, size: int) -> None:
         """At least this many bytes are coming."""
@@ -36,19 +34,22 @@ class Workers:
             threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
             self._pool = loky.ProcessPoolExecutor(count, initializer=_prepare, initargs=(self._work,), env=threads)
             self._pool.submit(int)  # starts them now
-            self._dispatchers = ThreadPoolExecutor(count + 1)
 
-    def map(self, jobs: Sequence[Any]) -> Iterator[Any]:
-        return self._dispatchers.map(self._dispatch, jobs) if self._dispatchers else map(self._work, jobs)
-
-    def _dispatch(self, job: Any) -> Any:
-        if self._busy_here.acquire(blocking=False):
-            try:
-                return self._work(job)
-            finally:
-                self._busy_here.release()
+    def each(self, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Each job's place and its result, in no particular order."""
+        waiting = deque(enumerate(jobs))
+        away: dict[Future[Any], int] = {}
         try:
-            return self._pool.submit(self._work, job).result()
+            while waiting or away:
+                # Each worker has a job in hand for when it finishes one while this process is busy.
+                while self._count and len(away) < min(2 * self._count, len(waiting)):
+                    place, job = waiting.popleft()
+                    away[self._pool.submit(self._work, job)] = place
+                if waiting:
+                    place, job = waiting.popleft()
+                    yield place, self._work(job)
+                for future in wait(away, timeout=0 if waiting else None, return_when=FIRST_COMPLETED).done:
+                    yield away.pop(future), future.result()
         except BrokenExecutor:
             raise Unavailable("a worker process was killed, perhaps for lack of memory") from None
 
@@ -56,8 +57,7 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._dispatchers:
-            self._dispatchers.shutdown(cancel_futures=True)
+        if self._pool:
             self._pool.shutdown(kill_workers=True)
 
 

@@ -1,0 +1,51 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from infra.local.tools import MissingTool
+from scoreloop.cli.main import execute
+
+os.environ["NO_GCE_CHECK"] = "true"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Printed:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        status = execute(list(map(str, arguments)))
+        return Printed(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cloud(tmp_path_factory):
+    """The emulators, with a deployment's resources in them."""
+    from infra.local.stack import emulators
+
+    try:
+        with emulators(tmp_path_factory.mktemp("emulators")) as running:
+            yield running
+    except MissingTool as missing:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(missing))

@@ -1,0 +1,125 @@
+"""A deployment on the local ports, with a clock and a delivery order that tests control."""
+
+import io
+import json
+import random
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import pyarrow.parquet as pq
+
+from scoreloop.adapters.local.services import QueueBus
+from scoreloop.adapters.local.store import FolderStore
+from scoreloop.adapters.local.warehouse import FolderWarehouse
+from scoreloop.core.config import Config
+from scoreloop.core.errors import BadInput, Superseded, Unavailable
+from scoreloop.core.messages import Delivery
+from scoreloop.core.topology import Deployment, Topic
+from scoreloop.ports import Ports
+from scoreloop.state.endings import ended, ended_ids
+from scoreloop.wiring.routes import Handlers
+
+DEPLOYMENT = Deployment.named("test")
+WRITES = {"create", "replace", "delete", "publish", "write", "commit"}
+
+
+class Bucket:
+    def __init__(self):
+        self.objects = {}
+
+    def open(self, uri, generation):
+        current, content = self.objects.get(uri, (None, None))
+        if generation not in (None, current):
+            raise Superseded(f"{uri}: replaced")
+        if content is None:
+            raise BadInput(f"{uri}: no such object")
+        return io.BufferedReader(io.BytesIO(content))
+
+
+class Points(list):
+    def write(self, points):
+        self.extend(points)
+
+
+class _Watched:
+    def __init__(self, port, world):
+        self._port, self._world = port, world
+
+    def __getattr__(self, name):
+        method = getattr(self._port, name)
+        return lambda *arguments: self._world.around(name, arguments, lambda: method(*arguments))
+
+
+class World:
+    def __init__(self, folder, seed=0, copies=1, **config):
+        self.store, self.warehouse = FolderStore(folder / "state"), FolderWarehouse(folder / "warehouse")
+        self.bus, self.bucket, self.points = QueueBus(), Bucket(), Points()
+        self.time = datetime(2027, 1, 2, 12, 0, 10, tzinfo=UTC)
+        self.waiting, self.current, self.published = [], None, []
+        self.handled = Counter()
+        self.lost_topics = set()
+        # Called in place of each call to a port.
+        self.around = lambda name, arguments, call: call()
+        self._random, self._ids, self.copies = random.Random(seed), count(1), copies
+        self.configure(**config)
+
+    def configure(self, **config):
+        store, bus, warehouse, monitor = (
+            _Watched(p, self) for p in (self.store, self.bus, self.warehouse, self.points)
+        )
+        ports = Ports(store, bus, warehouse, self.bucket, monitor, lambda: self.time)
+        self.handlers = Handlers(ports, Config.model_validate(config), DEPLOYMENT)
+
+    def send(self, topic, body, attributes=None, same_id=False):
+        """Queued `copies` times, under new message ids unless the message has nothing else to be known by."""
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        first = next(self._ids)
+        for copy in range(self.copies):
+            message_id = first if same_id or not copy else next(self._ids)
+            self.waiting.append((topic, Delivery(str(message_id), data, attributes or {})))
+
+    def request(self, body):
+        self.send(Topic.REQUESTS, body, same_id=not (isinstance(body, dict) and {"request_id", "id"} & body.keys()))
+
+    def upload(self, name, content, bucket=DEPLOYMENT.datasets_bucket):
+        generation = next(self._ids)
+        self.bucket.objects[f"gs://{bucket}/{name}"] = generation, content
+        event = {"bucket": bucket, "name": name, "generation": str(generation)}
+        self.send(Topic.UPLOADS, event, {"eventType": "OBJECT_FINALIZE"})
+        return event
+
+    def deliver(self, topic, delivery):
+        self.current = topic, delivery
+        self.handled[topic] += 1
+        self.handlers.handle(topic, delivery)
+
+    def drain(self, only=tuple(Topic), retry=True):
+        """Delivers in random order. A message whose handler fails comes again, or with `retry` off is dropped."""
+        for _ in range(5000):
+            while self.bus.waiting:
+                message = self.bus.waiting.popleft()
+                self.published.append(message)
+                if message.topic not in self.lost_topics:
+                    self.send(message.topic, message.data, message.attributes)
+            ready = [place for place, (topic, _) in enumerate(self.waiting) if topic in only]
+            if not ready:
+                return self
+            item = self.waiting.pop(self._random.choice(ready))
+            try:
+                self.deliver(*item)
+            except Unavailable:
+                self.waiting += [item] * retry
+        raise AssertionError("the messages never stop")
+
+    def tick(self, retry=True, **elapsed):
+        self.time += timedelta(**elapsed)
+        self.send(Topic.TICKS, b"tick")
+        return self.drain(retry=retry)
+
+    def results(self):
+        return [ended(self.store, run_id) for run_id in ended_ids(self.store)]
+
+    def stored(self, kind):
+        rows = (row for file in self.warehouse.committed_files() for row in pq.ParquetFile(file).read().to_pylist())
+        return [row for row in rows if row["kind"] == kind]
