@@ -1,6 +1,7 @@
 """Each write in turn goes wrong, while every message arrives twice and in a seeded random order."""
 
 from collections import Counter
+from datetime import timedelta
 from itertools import count
 
 import pytest
@@ -46,6 +47,7 @@ def fail_after(world, call):
 
 def overtaken(world, call):
     """The handler stalls. Meanwhile its message is delivered again, time passes, and everything else runs."""
+    world.time += timedelta(seconds=1)
     world.deliver(*world.current)
     world.drain().tick(minutes=2)
     return call()

@@ -56,9 +56,10 @@ def test_empty_null_and_unreferenced_rows():
     assert found[:3] == [[0, "scored", None], [None, "failed", "no response"], [None, "skipped", "no reference"]]
 
 
-@pytest.mark.parametrize("response", ["the cat sat on the mat", "nothing alike"])
-def test_one_row_gives_numbers_and_intervals_with_width(response):
-    for name, summary in evaluate(pairs((response, "the cat sat on the mat"))).metrics.items():
+@pytest.mark.parametrize("reference", ["the cat sat on the mat", "a"])
+@pytest.mark.parametrize("response", ["the cat sat on the mat", "nothing alike", "a", ""])
+def test_one_row_gives_numbers_and_intervals_with_width(response, reference):
+    for name, summary in evaluate(pairs((response, reference))).metrics.items():
         assert 0 <= summary.low <= summary.value <= summary.high <= 1, name
         assert summary.high - summary.low > 0.5, name
 
@@ -129,7 +130,7 @@ def test_auc_with_a_named_positive_class():
 
 
 def test_auc_scores_as_people_type_them():
-    rows = labelled([1, 0, 1, 0, 1, 0, ""], ["0,9", " 20% ", "8e-1", "N/A", "1,234", "1e999", "0.5"])
+    rows = labelled([1, 0, 1, 0, 1, 0, ""], ["0,9", " 20% ", "８e-1", "N/A", "1,234", "1e999", "0.5"])
     found = [row["auc_roc/status"] for row in scored_rows(rows, "auc_roc")]
     assert found == ["scored"] * 3 + ["failed"] * 3 + ["skipped"]
     assert evaluate(rows).metrics["auc_roc"].value == 1

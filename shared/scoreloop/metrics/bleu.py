@@ -77,6 +77,7 @@ class CorpusBleu(_Bleu):
         return _bleu(weights @ statistics, effective_order=False)
 
     def extreme(self, statistics: Floats, highest: bool) -> Floats:
-        length = statistics[:, _REFERENCE_LENGTH]
+        # With fewer words even a perfect answer has no 4-gram, and the best case would still be 0.
+        length = np.maximum(statistics[:, _REFERENCE_LENGTH], _ORDERS)
         totals = ngram_totals(length, _ORDERS)
         return np.column_stack([length, totals, totals * highest])

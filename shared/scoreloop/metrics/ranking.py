@@ -35,7 +35,7 @@ def _class_of(label: str) -> str:
 
 def _numbers(texts: pa.Array) -> Floats:
     """NaN where a text is not plainly a number. A decimal comma and a percent sign are understood."""
-    texts = pc.utf8_trim_whitespace(texts)
+    texts = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC"))
     plain = pc.and_not(pc.match_substring_regex(texts, _NUMBER), pc.match_substring_regex(texts, _THOUSANDS_OR_DECIMAL))
     digits = pc.replace_substring(pc.ascii_rtrim(pc.if_else(plain, texts, None), "%"), ",", ".")
     numbers = pc.divide(digits.cast(pa.float64()), pc.if_else(pc.ends_with(texts, "%"), 100.0, 1.0))

@@ -1,46 +1,47 @@
 """A progress bar on standard error, once work has taken long enough to need one."""
 
 import sys
-import time
-from typing import TYPE_CHECKING, Self
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+from threading import Event, Thread
+from typing import Self
 
 _QUIET_SECONDS = 0.7
+_REDRAW_SECONDS = 0.1
 
 
 class ProgressBar:
     """Draws nothing where standard error is not a terminal."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS if sys.stderr and sys.stderr.isatty() else float("inf")
-        self._bar: Progress | None = None
-        self._tasks: dict[str, TaskID] = {}
+        self._latest: tuple[str, int, int | None] = ("Reading", 0, None)
+        self._over = Event()
+        self._painter = Thread(target=self._paint, daemon=True)
 
     def __call__(self, step: str, done: int, total: int | None) -> None:
-        if time.monotonic() < self._due:
-            return
-        self._bar = self._bar or _start()
-        if step not in self._tasks:
-            for earlier in self._tasks.values():
-                self._bar.update(earlier, visible=False)
-            self._tasks[step] = self._bar.add_task(step, total=total)
-        self._bar.update(self._tasks[step], completed=done)
+        self._latest = step, done, total
 
     def __enter__(self) -> Self:
+        if sys.stderr and sys.stderr.isatty():
+            self._painter.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar:
-            self._bar.stop()
+        self._over.set()
+        if self._painter.is_alive():
+            self._painter.join()
 
+    def _paint(self) -> None:
+        if self._over.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-def _start() -> "Progress":
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeRemainingColumn
-
-    columns = ("{task.description}", BarColumn(), "{task.completed:,.0f} rows", TimeRemainingColumn())
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    bar.start()
-    return bar
+        columns = ("{task.description}", BarColumn(), "{task.completed:,.0f} rows", TimeRemainingColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task, shown = bar.add_task("", total=None), ""
+            while not self._over.is_set():
+                step, done, total = self._latest
+                if step != shown:
+                    bar.reset(task, description=step, total=total)
+                    shown = step
+                bar.update(task, completed=done)
+                self._over.wait(_REDRAW_SECONDS)

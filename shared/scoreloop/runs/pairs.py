@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 
@@ -33,6 +33,7 @@ from scoreloop.state.plan import Plan
 from scoreloop.state.windows import Pair, Window
 
 _READS_AT_ONCE = 32
+_CLOCK_SKEW = timedelta(seconds=5)
 
 
 def gather_pair(ports: Ports, config: Config, header: RunHeader, body: Row) -> None:
@@ -55,7 +56,7 @@ def gather_pair(ports: Ports, config: Config, header: RunHeader, body: Row) -> N
 
 
 def close_window(ports: Ports, config: Config, window: Window) -> None:
-    if ports.now() < _end_of(window):
+    if ports.now() + _CLOCK_SKEW < _end_of(window):
         return
     pair_ids = windows.close(ports.store, window)
     if not pair_ids:

@@ -7,7 +7,7 @@ from functools import partial
 from cronsim import CronSim
 
 from scoreloop.core.config import Config
-from scoreloop.core.errors import BadInput
+from scoreloop.core.errors import BadInput, Unavailable
 from scoreloop.core.logs import log
 from scoreloop.core.messages import FIRST_MESSAGE_ID, Delivery, Message, Request, run_id_of_request, stable_id
 from scoreloop.core.topology import Deployment, Topic
@@ -34,11 +34,16 @@ def sweep(ports: Ports, config: Config, deployment: Deployment, delivery: Delive
 
 
 def _publish_if_due(ports: Ports, now: datetime, work_id: str) -> bool:
-    work = load_work(ports.store, work_id)
-    if work is None or work.due > now:
+    """Work that fails here stays due for the next tick, and holds up no other."""
+    try:
+        work = load_work(ports.store, work_id)
+        if work is None or work.due > now:
+            return False
+        ports.bus.publish([work.message])
+        postpone(ports.store, work_id, work, now + RETRY_AFTER)
+    except Unavailable as error:
+        log("due work not published", logging.ERROR, run_id=work_id, cause=str(error))
         return False
-    ports.bus.publish([work.message])
-    postpone(ports.store, work_id, work, now + RETRY_AFTER)
     return True
 
 

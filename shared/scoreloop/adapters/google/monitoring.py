@@ -1,5 +1,6 @@
 """Cloud Monitoring, as custom gauges."""
 
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +11,8 @@ from scoreloop.ports import Point, utc_now
 METRIC_PREFIX = "custom.googleapis.com/scoreloop/"
 _SERIES_AT_ONCE = 200
 # A series takes one point in five seconds. Runs that end closer together go to further series, which differ only in
-# the resource label `task_id`.
-_LANES = 16
+# the resource label `task_id`. A refused request still writes some of its series, so trying every lane would block all.
+_LANES, _TRIES = 64, 4
 
 
 class CloudMonitor:
@@ -26,7 +27,8 @@ class CloudMonitor:
     def _write_in_free_lane(self, points: Sequence[Point]) -> None:
         from google.api_core.exceptions import InvalidArgument
 
-        for lane in range(_LANES):
+        lanes = [0, *random.sample(range(1, _LANES), _TRIES - 1)]
+        for lane in lanes:
             try:
                 self._clients.monitoring.create_time_series(
                     name=f"projects/{self._deployment.project}",
@@ -35,7 +37,7 @@ class CloudMonitor:
                 )
                 return
             except InvalidArgument:
-                if lane == _LANES - 1:
+                if lane == lanes[-1]:
                     raise
 
     def _series(self, point: Point, lane: int) -> dict[str, Any]:

@@ -76,7 +76,9 @@ class BucketDatasets:
         with _reading(uri, generation):
             blob = self._clients.storage.bucket(bucket).blob(name, generation=generation)
             blob.reload(retry=_retry())
-        return io.BufferedReader(_Ranges(uri, blob, generation), _RANGE_BYTES)
+        # A fresh handle names the generation in each request, where the reloaded one would follow its media link.
+        pinned = blob.bucket.blob(name, generation=blob.generation)
+        return io.BufferedReader(_Ranges(uri, pinned, blob.size or 0, generation), _RANGE_BYTES)
 
 
 @contextmanager
@@ -99,9 +101,9 @@ def _reading(uri: str, generation: int | None) -> Iterator[None]:
 class _Ranges(io.RawIOBase):
     """One generation of an object, as stored. The client's own reader raises its faults as if the file were bad."""
 
-    def __init__(self, uri: str, blob: Any, generation: int | None) -> None:
+    def __init__(self, uri: str, blob: Any, size: int, generation: int | None) -> None:
         self._uri, self._blob, self._generation = uri, blob, generation
-        self._size: int = blob.size or 0
+        self._size = size
         self._position = 0
 
     def readable(self) -> bool:
