@@ -6,7 +6,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 
 export NO_GCE_CHECK := true
 
-.PHONY: demo test lint tools stack bench pins
+.PHONY: demo test lint tools stack real-judge bench pins
 
 demo: .venv/run.installed
 	$(BIN)/scoreloop run examples/support_answers.jsonl --config examples/scoreloop.yaml --suite support
@@ -30,13 +30,18 @@ tools: .venv/run.installed
 stack: tools
 	@$(BIN)/python -m infra.local $(CONFIG)
 
-bench: .venv/run.installed .bench/peers/installed
+real-judge: .venv/test.installed
+	$(BIN)/python -m infra.local.real_model
+	$(BIN)/pytest -m real_model -s
+
+bench: .venv/run.installed .bench/peers/installed .bench/judge-peers/installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
 pins: $(BIN)/uv
 	$(COMPILE) --python-version 3.11 pyproject.toml -o requirements/run.txt
 	$(COMPILE) --python-version 3.11 pyproject.toml --group test -c requirements/run.txt -o requirements/test.txt
 	$(COMPILE) --python-version 3.11 requirements/peers.in -o requirements/peers.txt
+	$(COMPILE) --python-version 3.11 requirements/judge-peers.in -o requirements/judge-peers.txt
 	$(COMPILE) --python-version 3.13 --generate-hashes requirements/emulators.in -o requirements/emulators.txt
 
 $(BIN)/uv:
@@ -48,8 +53,8 @@ $(BIN)/uv:
 	$(INSTALL) --requirement $< --editable .
 	@touch $@
 
-# The peers have an environment of their own, because their pins conflict with ours.
-.bench/peers/installed: requirements/peers.txt | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .bench/peers
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench/peers/bin/python --requirement $<
+# The peers have environments of their own, because their pins conflict with ours.
+.bench/%/installed: requirements/%.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirement $<
 	@touch $@

@@ -4,10 +4,10 @@ import os
 import platform
 import sys
 
-from benchmarks import formulas
+from benchmarks import formulas, judges
 from benchmarks.workloads import DATA
 
-BENCHMARKS = {"formulas": formulas.formulas, "start": formulas.start, "scale": formulas.scale}
+BENCHMARKS = {"formulas": formulas.formulas, "start": formulas.start, "scale": formulas.scale, "judges": judges.judges}
 
 if not DATA.is_dir():
     sys.exit("The benchmarks need public data; docs/performance.md says which. Set SCORELOOP_TEST_DATA to its folder.")

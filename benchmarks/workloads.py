@@ -51,7 +51,12 @@ def _chinese(draw: random.Random) -> Iterator[Pair]:
         yield row[draw.choice(["response", "baseline_model_response", "response_online_b"])], row["reference"]
 
 
-_PAIRS: dict[str, Callable[[random.Random], Iterator[Pair]]] = {"short": _short, "long": _long, "chinese": _chinese}
+_PAIRS: dict[str, Callable[[random.Random], Iterator[Pair]]] = {
+    "short": _short,
+    "long": _long,
+    "chinese": _chinese,
+    "questions": _long,
+}
 
 
 def workload(kind: str, rows: int) -> Path:
@@ -62,6 +67,8 @@ def workload(kind: str, rows: int) -> Path:
         with unfinished.open("w", encoding="utf-8") as file:
             for number, (response, reference) in enumerate(islice(_PAIRS[kind](random.Random(1)), rows)):
                 row = {"id": f"row-{number}", "response": response, "reference": reference}
+                # Numbered, so that no two rows make the same call.
+                row |= {"prompt": f"Summarise report {number}."} if kind == "questions" else {}
                 print(json.dumps(row, ensure_ascii=False), file=file)
         unfinished.replace(path)
     return path

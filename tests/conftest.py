@@ -39,6 +39,18 @@ def cli(capsys):
     return run
 
 
+@pytest.fixture
+def server(monkeypatch):
+    """Stands in for every kind of model. Waits between tries are cut short."""
+    from tests.support.model_server import ModelServer
+
+    with ModelServer() as running:
+        monkeypatch.setenv("VERTEX_HTTP_EMULATOR_HOST", running.host)
+        monkeypatch.setattr("scoreloop.models.line._FIRST_BACKOFF_SECONDS", 0.01)
+        monkeypatch.setattr("scoreloop.models.line._limiters", {})
+        yield running
+
+
 @pytest.fixture(scope="session")
 def cloud(tmp_path_factory):
     """The emulators, with a deployment's resources in them."""

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from scoreloop import evaluate
+from scoreloop.catalog import Catalog
 from scoreloop.core.config import load_config
 from scoreloop.datasets.columns import _OTHER_NAMES
-from scoreloop.metrics.registry import METRICS
 from scoreloop.runs.selection import Selection
 from tests.support.data import ROOT, write
 
@@ -35,7 +35,7 @@ def test_python(example):
 @examples("yaml")
 def test_config(example):
     config = load_config(write("example.yaml", example))
-    assert [Selection.of(suite) for suite in config.suites.values()]
+    assert [Selection.of(config, suite) for suite in config.suites.values()]
 
 
 @examples("sql")
@@ -51,4 +51,6 @@ def test_the_demo_passes(cli):
 
 
 def test_every_metric_and_column_name_is_documented():
-    assert [name for name in [*METRICS, *" ".join(_OTHER_NAMES.values()).split()] if f"`{name}`" not in MANUAL] == []
+    assert [
+        name for name in [*Catalog({}).names(), *" ".join(_OTHER_NAMES.values()).split()] if f"`{name}`" not in MANUAL
+    ] == []

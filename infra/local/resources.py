@@ -12,7 +12,13 @@ from scoreloop.core.schema import CLUSTER_BY, PARTITION_BY, STORED
 from scoreloop.core.topology import ACK_DEADLINE_SECONDS, DELIVERY_ATTEMPTS, TABLE, Deployment, Topic
 from scoreloop.core.views import views
 
-_TYPES = {pa.string(): "STRING", pa.int64(): "INT64", pa.float64(): "FLOAT64", pa.timestamp("us", "UTC"): "TIMESTAMP"}
+_TYPES = {
+    pa.string(): "STRING",
+    pa.bool_(): "BOOL",
+    pa.int64(): "INT64",
+    pa.float64(): "FLOAT64",
+    pa.timestamp("us", "UTC"): "TIMESTAMP",
+}
 
 
 def create_storage(deployment: Deployment) -> None:

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from scoreloop.core.errors import BadInput, ScoreloopError, Unavailable
-from scoreloop.core.results import Result
+from scoreloop.core.results import Estimate, Result
 
 if TYPE_CHECKING:
     from scoreloop.api import evaluate
 
-__all__ = ["BadInput", "Result", "ScoreloopError", "Unavailable", "evaluate"]
+__all__ = ["BadInput", "Estimate", "Result", "ScoreloopError", "Unavailable", "evaluate"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,14 +1,15 @@
 """What handlers need from the world. A passing fault in any of these raises `Unavailable`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from io import BufferedReader
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from scoreloop.core.errors import ScoreloopError
 from scoreloop.core.messages import Message
+from scoreloop.core.model_config import Part
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -64,6 +65,32 @@ class Monitor(Protocol):
     def write(self, points: Sequence[Point]) -> None: ...
 
 
+class ReplyCache(Protocol):
+    def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        """Those of the keys that it has."""
+
+    def put(self, replies: Mapping[str, bytes]) -> None:
+        """A key keeps its first value."""
+
+
+# HOST:PORT of a server that stands in for Google's model APIs, and is called with no credentials.
+GOOGLE_MODELS_EMULATOR = "VERTEX_HTTP_EMULATOR_HOST"
+
+
+class Identity(Protocol):
+    """These raise `BadInput` where trying again cannot help. A token is good for some minutes more."""
+
+    def access_token(self) -> tuple[str, str | None]:
+        """With the project whose quota it uses, if it names one."""
+
+    def id_token(self, audience: str) -> str: ...
+
+    def secret(self, name: str) -> str: ...
+
+
+Progress = Callable[[str, int, int | None], None]
+
+
 def utc_now() -> datetime:
     return datetime.now(UTC)
 
@@ -75,4 +102,11 @@ class Ports:
     warehouse: Warehouse
     datasets: Datasets
     monitor: Monitor
+    cache: ReplyCache
+    identity: Identity
     now: Callable[[], datetime] = utc_now
+    # How long one delivery may go on starting model calls.
+    calling_seconds: float | None = None
+    # Models that are functions of the caller's, which no plan can name.
+    functions: Mapping[Part, Callable[..., Any]] = field(default_factory=dict)
+    progress: Progress = field(default=lambda step, done, total: None)

@@ -31,7 +31,7 @@ def test_exit_status_and_json(cli, data, options, status, verdict):
     result = printed.json
     assert (printed.status, result["verdict"], result["rows"], printed.err) == (status, verdict, 2, "")
     assert result["metrics"]["exact_match"].items() >= {"value": 0.5, "scored": 2, "skipped": 0, "failed": 0}.items()
-    assert result["usage"] == {"calls": 0, "cached": 0, "cost_usd": 0.0}
+    assert result["usage"].items() >= {"calls": 0, "cached": 0, "cost_usd": 0.0}.items()
 
 
 @pytest.mark.parametrize(

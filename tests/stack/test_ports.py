@@ -15,7 +15,7 @@ from infra.local.stack import DEPLOYMENT
 from scoreloop.adapters.google import clients
 from scoreloop.core.errors import BadInput, Superseded, Unavailable
 from scoreloop.core.messages import Message
-from scoreloop.core.results import RunHeader, unscored
+from scoreloop.core.results import RunHeader, Usage, unscored
 from scoreloop.core.topology import Topic
 from scoreloop.ports import Point, StreamsLost, utc_now
 from scoreloop.runs.stored_rows import summary_row
@@ -111,7 +111,9 @@ def test_the_bus_takes_more_than_one_request_holds(side):
 
 
 def summary(run_id, reason="why"):
-    return summary_row(unscored(RunHeader(run_id=run_id, suite="s", started_at=utc_now()), "failed", reason, utc_now()))
+    return summary_row(
+        unscored(RunHeader(run_id=run_id, suite="s", started_at=utc_now()), "failed", reason, utc_now(), Usage())
+    )
 
 
 def stored(side, run_id):

@@ -18,6 +18,6 @@ def scores(data, metric, **options):
     return [row[f"{metric.partition(':')[0]}/score"] for row in scored_rows(data, metric, **options)]
 
 
-def suite(name="default", **settings):
+def suite(name="default", config=None, **settings):
     """Writes scoreloop.yaml with this one suite."""
-    Path("scoreloop.yaml").write_text(json.dumps({"suites": {name: settings}}))
+    Path("scoreloop.yaml").write_text(json.dumps({"suites": {name: settings}} | (config or {})))

@@ -18,6 +18,7 @@ from scoreloop.core.messages import Delivery
 from scoreloop.core.topology import Deployment, Topic
 from scoreloop.ports import Ports
 from scoreloop.state.endings import ended, ended_ids
+from scoreloop.state.replies import StoreCache
 from scoreloop.wiring.routes import Handlers
 
 DEPLOYMENT = Deployment.named("test")
@@ -59,6 +60,7 @@ class World:
         self.waiting, self.current, self.published = [], None, []
         self.handled = Counter()
         self.lost_topics = set()
+        self.settings = {}  # of the ports, from the next `configure`
         # Called in place of each call to a port.
         self.around = lambda name, arguments, call: call()
         self._random, self._ids, self.copies = random.Random(seed), count(1), copies
@@ -68,7 +70,9 @@ class World:
         store, bus, warehouse, monitor = (
             _Watched(p, self) for p in (self.store, self.bus, self.warehouse, self.points)
         )
-        ports = Ports(store, bus, warehouse, self.bucket, monitor, lambda: self.time)
+        ports = Ports(
+            store, bus, warehouse, self.bucket, monitor, StoreCache(store), None, lambda: self.time, **self.settings
+        )
         self.handlers = Handlers(ports, Config.model_validate(config), DEPLOYMENT)
 
     def send(self, topic, body, attributes=None, same_id=False):

@@ -32,8 +32,10 @@ def _points(result: Result, suite: str) -> list[Point]:
         "inconclusive": result.status == "completed" and result.verdict == "inconclusive",
         "rejected": result.status == "rejected",
         "failed": result.status == "failed",
+        "calls": result.usage.calls,
+        "cost_usd": result.usage.cost_usd,
     }
-    points = [Point(f"run/{name}", {"suite": suite}, float(value)) for name, value in of_run.items()]
+    points = [Point(f"run/{name}", {"suite": suite}, value) for name, value in of_run.items() if value is not None]
     for metric, summary in result.metrics.items():
         labels = {"suite": suite, "metric": metric}
         of_metric = {name: summary[name] for name in ("value", "low", "high", "scored")}

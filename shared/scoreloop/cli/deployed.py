@@ -10,6 +10,7 @@ from scoreloop.cli import options
 from scoreloop.cli.options import assignments
 from scoreloop.cli.render import print_result, print_table
 from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE
+from scoreloop.core.errors import counted
 from scoreloop.core.messages import Request
 from scoreloop.core.topology import Deployment
 from scoreloop.state import dead_letters as letters
@@ -67,4 +68,4 @@ def dead_letters(
         return
     if lines:
         print_table(list(lines[0]), (list(line.values()) for line in lines))
-    print(f"{len(kept)} dead letter{'s' * (len(kept) != 1)}{' published again' * replay}.")
+    print(f"{counted(len(kept), 'dead letter')}{' published again' * replay}.")

@@ -38,19 +38,24 @@ def runs(
 
 
 def _run_line(result: Result) -> list[Any]:
-    return [result.run_id, result.suite, f"{result.rows:,}", result.verdict or "no gates", result.dataset]
+    return [result.run_id, result.suite, f"{result.rows:,}", _ending(result), result.dataset]
+
+
+def _ending(result: Result) -> str:
+    return result.verdict or "no gates" if result.status == "completed" else "could not run"
 
 
 def show(
     run: Annotated[str, Argument(help="A run's id. For a local run also a unique part of it, or `latest`.")],
     rows_out: options.RowsOut = None,
+    judgments_out: options.JudgmentsOut = None,
     project: options.Project = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Show a stored run: a local one, or with --project one of a deployment."""
-    from scoreloop.reports.rows_out import write_rows
+    from scoreloop.reports.rows_out import write_judgments, write_rows
     from scoreloop.state.runs import RunState
     from scoreloop.wiring.cloud import cloud_ports
     from scoreloop.wiring.local import Home
@@ -61,6 +66,10 @@ def show(
         raise BadInput(f"no ended run {shorten(run)} in {project or home}")
     if rows_out:
         write_rows(RunState(store, result.run_id), rows_out)
+    if judgments_out:
+        if project:
+            raise BadInput("a deployment's judgments are in its BigQuery view `judgments`")
+        write_judgments(result.run_id, Home(home).judgments(result.run_id), judgments_out)
     print_result(result, as_json)
 
 
@@ -73,7 +82,7 @@ def _full_id(store: Store, part: str) -> str:
 
 
 def query(
-    sql: Annotated[str, Argument(help="A SELECT in BigQuery's dialect, over the views runs, responses and scores.")],
+    sql: Annotated[str, Argument(help="A SELECT in BigQuery's dialect, over the views such as runs and scores.")],
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,

@@ -22,7 +22,10 @@ Labels = Annotated[list[str] | None, Option("--label", metavar="KEY=VALUE", help
 RowsOut = Annotated[
     Path | None, Option("--rows-out", metavar="FILE", help="Write the rows and their scores: .jsonl, .csv, .parquet.")
 ]
-Project = Annotated[str | None, Option("--project", metavar="ID", help="The Google Cloud project of a deployment.")]
+JudgmentsOut = Annotated[
+    Path | None, Option("--judgments-out", metavar="FILE.jsonl", help="Write the pairwise judgments.")
+]
+Project = Annotated[str | None, Option("--project", metavar="ID", help="The Google Cloud project.")]
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:

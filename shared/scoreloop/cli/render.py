@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from scoreloop.core.results import MetricSummary, Result
+from scoreloop.core.errors import counted
+from scoreloop.core.results import Estimate, MetricSummary, Result, Usage
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -42,29 +43,57 @@ def print_result(result: Result, as_json: bool) -> None:
     if as_json:
         print(result.model_dump_json())
         return
-    console = _console()
-
-    def line(verdict: str, text: str) -> None:
-        console.print(f"{verdict.upper():<5}", style=f"bold {_COLOURS.get(verdict, 'red')}", end=" ")
-        console.print(printable(text), soft_wrap=True)
-
-    source = f" of {printable(result.dataset)}" if result.dataset else ""
+    source = f" of {result.dataset}" if result.dataset else ""
     if result.status != "completed":
-        console.print(f"Run {result.run_id}{source}", soft_wrap=True)
-        line(result.status, result.reason or "")
+        _say(f"Run {result.run_id}{source}")
+        _print_finding(result.status, result.reason or "")
         return
-    console.print(f"Run {result.run_id}: {result.rows:,} row{'s' * (result.rows != 1)}{source}", soft_wrap=True)
+    _say(f"Run {result.run_id}: {counted(result.rows, 'row')}{source}")
     if renamed := [f"{role} from {name!r}" for role, name in result.columns.items() if name != role]:
-        console.print(printable(f"Read {', '.join(renamed)}"), soft_wrap=True)
-    console.print()
+        _say(f"Read {', '.join(renamed)}")
+    _print_models(result.models)
+    print()
     _print_metrics(result)
-    notes = [("inconclusive", f"{key}: {summary.reason}") for key, summary in result.metrics.items() if summary.reason]
-    if findings := [(gate.verdict, f"{gate.gate}: {gate.reason}") for gate in result.gates] + notes:
-        console.print()
-        for finding in findings:
-            line(*finding)
+    if result.models:
+        print(f"\nUsed {_usage(result.usage)}")
     if result.verdict:
-        console.print(f"\nVerdict: {result.verdict}", style=f"bold {_COLOURS[result.verdict]}")
+        print()
+        findings = [(gate.verdict, f"{gate.gate}: {gate.reason}") for gate in result.gates]
+        findings += [("inconclusive", f"{key}: {one.reason}") for key, one in result.metrics.items() if one.reason]
+        findings += [(result.verdict, result.reason)] if result.reason else []
+        for finding in dict.fromkeys(findings):
+            _print_finding(*finding)
+        _console().print(f"\nVerdict: {result.verdict}", style=f"bold {_COLOURS[result.verdict]}")
+
+
+def _say(text: str) -> None:
+    print(printable(text))
+
+
+def _print_finding(verdict: str, text: str) -> None:
+    _console().print(f"{verdict.upper():<5}", style=f"bold {_COLOURS.get(verdict, 'red')}", end=" ")
+    _say(text)
+
+
+def _print_models(signatures: dict[str, str]) -> None:
+    for part, signature in signatures.items():
+        _say(f"{part.capitalize()}: {signature}")
+
+
+def print_estimate(estimate: Estimate, as_json: bool) -> None:
+    if as_json:
+        print(estimate.model_dump_json())
+        return
+    print(f"{counted(estimate.rows, 'row')} would take about {_usage(estimate)}")
+    if estimate.most_cost_usd:
+        print(f"With every reply at its longest, ${estimate.most_cost_usd:,.4f}")
+    _print_models(estimate.models)
+
+
+def _usage(usage: Usage) -> str:
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.4f}"
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    return f"{counted(usage.calls, 'call')} and {usage.cached:,} cached: {tokens}, {cost}"
 
 
 def _print_metrics(result: Result) -> None:
@@ -77,8 +106,13 @@ def _print_metrics(result: Result) -> None:
             if summary.value is None
             else [f"{summary.value:.4f}", f"{summary.low:.4f} to {summary.high:.4f}"]
         )
-        settings = " ".join(summary.signature.split("|")[1:-1])
+        settings = " ".join(
+            one for one in summary.signature.split("|")[1:-1] if not one.startswith(("judge:", "template:"))
+        )
         return [key, *numbers, *(f"{summary[name]:,}" for name in counts), settings]
 
     names = ["metric", "value", "95% interval", *counts, "settings"]
     print_table(names, (row(*item) for item in result.metrics.items()), numeric=["value", *counts])
+    for key, summary in result.metrics.items():
+        if figures := [f"{name.replace('_', ' ')} {value:.3f}" for name, value in (summary.model_extra or {}).items()]:
+            _say(f"{key}: {', '.join(figures)}")

@@ -7,9 +7,11 @@ from typer import Argument, Exit, Option
 
 from scoreloop.cli import options
 from scoreloop.cli.options import assignments
-from scoreloop.cli.render import print_result, print_table, printable
+from scoreloop.cli.render import print_estimate, print_result, print_table, printable
 from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE, Suite, load_config
-from scoreloop.core.errors import listed
+from scoreloop.core.errors import counted, listed
+from scoreloop.core.results import Estimate
+from scoreloop.models.resolve import DEFAULT_JUDGE
 
 _FORMATS = "JSON Lines, JSON, CSV or Parquet, plain or gzipped."
 _PREVIEW_CHARACTERS = 200
@@ -29,7 +31,27 @@ def run(
         float | None,
         Option(metavar="SHARE", help="The share of rows that a gated metric must apply to.", show_default="0.9"),
     ] = None,
+    judge: Annotated[
+        str | None, Option(metavar="MODEL", help="A Gemini model, or one in the config.", show_default=DEFAULT_JUDGE)
+    ] = None,
+    judge_url: Annotated[
+        str | None, Option(metavar="BASE_URL", help="The judge is a model of this OpenAI-compatible server.")
+    ] = None,
+    judge_location: Annotated[
+        str | None, Option(metavar="LOCATION", help="Where a Gemini judge runs.", show_default="global")
+    ] = None,
+    candidate: Annotated[str | None, Option(metavar="MODEL", help="Have this model answer the prompts.")] = None,
+    candidate_url: Annotated[str | None, Option(metavar="BASE_URL", help="As --judge-url.")] = None,
+    baseline_model: Annotated[
+        str | None, Option(metavar="MODEL", help="Have this model answer too, for pairwise metrics.")
+    ] = None,
+    baseline_url: Annotated[str | None, Option(metavar="BASE_URL", help="As --judge-url.")] = None,
+    project: options.Project = None,
+    budget: Annotated[float | None, Option(metavar="USD", help="Never spend more than this.")] = None,
+    max_calls: Annotated[int | None, Option(metavar="N", help="Never make more model calls than this.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls and cost, and call nothing.")] = False,
     rows_out: options.RowsOut = None,
+    judgments_out: options.JudgmentsOut = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -49,10 +71,25 @@ def run(
         labels=assignments("--label", label),
         confidence=confidence,
         min_coverage=min_coverage,
+        judge=judge,
+        judge_url=judge_url,
+        judge_location=judge_location,
+        candidate=candidate,
+        candidate_url=candidate_url,
+        baseline_model=baseline_model,
+        baseline_url=baseline_url,
+        project=project,
+        budget=budget,
+        max_calls=max_calls,
+        dry_run=dry_run,
         rows_out=rows_out,
+        judgments_out=judgments_out,
         config=config,
         home=home,
     )
+    if isinstance(result, Estimate):
+        print_estimate(result, as_json)
+        return
     print_result(result, as_json)
     raise Exit(result.exit_status)
 
@@ -88,7 +125,7 @@ def preview(
         found = {"rows": count, "columns": layout.roles, "first_row": first_row}
         print(json.dumps(found | {"other_columns": others, "ambiguous": layout.contested}))
         return
-    print(f"{count:,} row{'s' * (count != 1)}\n")
+    print(f"{counted(count, 'row')}\n")
     cells = ((role, name, _abridged(first_row[role])) for role, name in layout.roles.items())
     print_table(["role", "column", "first row"], cells)
     if others:

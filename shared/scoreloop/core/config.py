@@ -7,13 +7,16 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
+from scoreloop.core.criteria import Criteria
 from scoreloop.core.errors import BadInput, unknown
-from scoreloop.core.records import Strict
+from scoreloop.core.model_config import Budget, Model, Price, Template
+from scoreloop.core.records import Section
 from scoreloop.core.roles import ROLES, Role
 
 DEFAULT_FILE = Path("scoreloop.yaml")
 DEFAULT_HOME = Path(".scoreloop")
 DEFAULT_SUITE = "default"
+_NAMED_PARTS = ("judge", "candidate", "baseline")
 
 
 def _metric_text(entry: Any) -> Any:
@@ -38,19 +41,12 @@ Labels = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=128)], Annotated[str, Field(max_length=1024)]],
     Field(max_length=64),
 ]
+_Template = Annotated[Template, BeforeValidator(lambda given: {"text": given} if isinstance(given, str) else given)]
+_MetricName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,62}$")]
 SuiteName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$")]
 
 
-class _Section(Strict):
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_unset(cls, section: Any) -> Any:
-        if isinstance(section, dict):
-            return {key: value for key, value in section.items() if value is not None or key not in cls.model_fields}
-        return {} if section is None else section
-
-
-class Suite(_Section):
+class Suite(Section):
     metrics: MetricTexts = []
     gates: Annotated[list[_Expression], BeforeValidator(_as_list)] = []
     columns: dict[Role, str] = {}
@@ -58,17 +54,40 @@ class Suite(_Section):
     confidence: float | None = Field(default=None, ge=0.5, le=0.999)
     min_coverage: float = Field(default=0.9, ge=0, le=1)
 
+    # A name in `models`, a Gemini model, or with a URL a model of an OpenAI-compatible server.
+    judge: str | None = None
+    candidate: str | None = None
+    baseline: str | None = None
+    judge_url: str | None = None
+    candidate_url: str | None = None
+    baseline_url: str | None = None
+    judge_location: str | None = None
+    model_armor: str | None = None
+    prompt_template: _Template = Template()
+    baseline_prompt_template: _Template | None = None
+    budget: Budget = Budget()
+
     dataset: str | None = None
     schedule: str | None = None
     time_zone: ZoneInfo | None = None
     window_seconds: int = Field(default=60, ge=1, le=3600)
-    shard_rows: int = Field(default=10_000, ge=1, le=100_000)
+    shard_rows: int | None = Field(default=None, ge=1, le=100_000)
 
     def overlaid(self, given: "Suite") -> Self:
         """With the given settings, and with the given columns and labels added to its own."""
         settings = {name: getattr(given, name) for name in given.model_fields_set - {"metrics", "gates"}}
         merged = {"columns": self.columns | given.columns, "labels": self.labels | given.labels}
-        return self.model_copy(update=settings | merged)
+        budget = self.budget.model_copy(update=given.budget.model_dump(exclude_none=True))
+        # Another model is not at the suite's model's URL.
+        urls = {f"{part}_url": None for part in _NAMED_PARTS if part in settings}
+        return self.model_copy(update=urls | settings | merged | {"budget": budget})
+
+    @model_validator(mode="after")
+    def _urls_have_models(self) -> Self:
+        for part in _NAMED_PARTS:
+            if getattr(self, f"{part}_url") and not getattr(self, part):
+                raise ValueError(f"the {part}'s URL is given but not the {part}: which model of that server?")
+        return self
 
     @field_validator("columns", mode="before")
     @classmethod
@@ -92,7 +111,10 @@ class Suite(_Section):
         return self
 
 
-class Config(_Section):
+class Config(Section):
+    models: dict[str, Model] = {}
+    prices: dict[str, Price] = {}
+    metrics: dict[_MetricName, Criteria] = {}
     suites: dict[SuiteName, Suite] = {}
     # Besides the datasets bucket.
     allowed_buckets: list[str] = []

@@ -27,6 +27,10 @@ def shorten(text: str, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "…")
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
 def listed(names: Iterable[str], limit: int = 12) -> str:
     every = list(names)
     more = f" and {len(every) - limit} more" if len(every) > limit else ""

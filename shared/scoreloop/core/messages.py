@@ -1,7 +1,5 @@
 """What travels on the topics."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 
@@ -9,7 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from scoreloop.core.config import DEFAULT_SUITE, Labels, MetricTexts
 from scoreloop.core.errors import invalid
-from scoreloop.core.records import Record, Strict
+from scoreloop.core.records import Record, Strict, stable_id
 from scoreloop.core.topology import Topic
 
 # Attributes on the requests topic.
@@ -71,10 +69,6 @@ class Shard(RunNotice):
 
 def message(topic: Topic, body: Record) -> Message:
     return Message(topic=topic, data=body.to_bytes())
-
-
-def stable_id(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
 def run_id_of_request(suite: str, request_id: str) -> str:

@@ -1,8 +1,11 @@
 """Base classes for typed records."""
 
+import hashlib
+import json
+from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from scoreloop.core.errors import invalid
 
@@ -38,3 +41,33 @@ class Strict(Record):
     def given(cls, **options: Any) -> Self:
         """From a command's or a call's options. None means not given."""
         return cls.checked({name: value for name, value in options.items() if value is not None})
+
+
+class Section(Strict):
+    """A part of the config."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_unset(cls, section: Any) -> Any:
+        if isinstance(section, dict):
+            return {key: value for key, value in section.items() if value is not None or key not in cls.model_fields}
+        return {} if section is None else section
+
+
+class Unquoted(str):
+    """A YAML value such as `3` or `true`. It is text unless its field says otherwise, or takes any JSON."""
+
+    @staticmethod
+    def typed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: Unquoted.typed(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return list(map(Unquoted.typed, value))
+        if isinstance(value, Unquoted):
+            with suppress(ValueError):
+                return json.loads(value.lower())
+        return str(value) if isinstance(value, Unquoted) else value
+
+
+def stable_id(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

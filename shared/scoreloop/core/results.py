@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import ConfigDict
+
 from scoreloop.core.records import Record, Stored
 from scoreloop.core.roles import Role
 
@@ -13,7 +15,7 @@ RunStatus = Literal["completed", "rejected", "superseded", "failed"]
 class _Part(Record):
     def __getitem__(self, field: str) -> Any:
         """So that code written for the JSON form works on this one too."""
-        return self.__dict__[field]
+        return dict(self)[field]
 
 
 class MetricSummary(_Part):
@@ -27,6 +29,9 @@ class MetricSummary(_Part):
     signature: str
     reason: str | None  # why there is no value
 
+    # A metric may add figures of its own, such as each side's win rate.
+    model_config = ConfigDict(extra="allow")
+
 
 class GateResult(_Part):
     gate: str
@@ -37,7 +42,25 @@ class GateResult(_Part):
 class Usage(_Part):
     calls: int = 0
     cached: int = 0
-    cost_usd: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0  # with the thinking tokens
+    thinking_tokens: int = 0
+    cost_usd: float | None = 0.0  # None if any call's is unknown
+
+    def __add__(self, other: "Usage") -> "Usage":
+        mine, theirs = self.__dict__, other.__dict__
+        return Usage.model_validate(
+            {name: None if None in (mine[name], theirs[name]) else mine[name] + theirs[name] for name in mine}
+        )
+
+
+class Estimate(Usage):
+    """What a run would use."""
+
+    dry_run: Literal[True] = True
+    rows: int
+    models: dict[str, str]
+    most_cost_usd: float | None  # if every reply were as long as it may be
 
 
 class RunHeader(Record):
@@ -57,6 +80,7 @@ class Result(RunHeader, Stored):
     reason: str | None = None
     rows: int = 0
     columns: dict[Role, str] = {}
+    models: dict[str, str] = {}
     metrics: dict[str, MetricSummary] = {}
     gates: list[GateResult] = []
     usage: Usage = Usage()
@@ -68,6 +92,6 @@ class Result(RunHeader, Stored):
         return {None: 0, "pass": 0, "fail": 1, "inconclusive": 3}[self.verdict]
 
 
-def unscored(header: RunHeader, status: RunStatus, reason: str, now: datetime) -> Result:
+def unscored(header: RunHeader, status: RunStatus, reason: str, now: datetime, usage: Usage) -> Result:
     """Inconclusive rather than null, so that nobody reads it as a run with no gates."""
-    return Result(**dict(header), ended_at=now, status=status, verdict="inconclusive", reason=reason)
+    return Result(**dict(header), ended_at=now, status=status, verdict="inconclusive", reason=reason, usage=usage)

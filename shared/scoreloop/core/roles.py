@@ -12,10 +12,14 @@ Role = Literal[
     "baseline_model_response",
     "predicted_trajectory",
     "reference_trajectory",
+    "rubrics",
+    "conversation_id",
+    "turn",
     "human_label",
     "label",
     "prediction",
     "score",
 ]
 ROLES: tuple[Role, ...] = get_args(Role)
-LIST_ROLES: tuple[Role, ...] = ("reference", "context")
+LIST_ROLES: tuple[Role, ...] = ("reference", "context", "rubrics")
+ANSWER_ROLES: tuple[Role, ...] = ("baseline_model_response", "response")

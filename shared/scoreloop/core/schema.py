@@ -14,9 +14,21 @@ class Status(IntEnum):
     SKIPPED = 1  # the metric does not apply
     FAILED = 2  # there is no usable answer
     UNJUDGED = 3  # the metric was never run
+    HICCUP = 4  # failed through the judge's own fault, which says nothing about the answer
 
 
-STATUS_NAMES = [status.name.lower() for status in Status]
+# As users see each status.
+STATUS_NAMES = ["scored", "skipped", "failed", "unjudged", "failed"]
+COUNTS = STATUS_NAMES[:4]
+
+# Of a generated answer. The baseline's have the prefix `baseline_`.
+FACTS = {
+    "latency_seconds": pa.float64(),
+    "first_token_seconds": pa.float64(),
+    "cut_off": pa.bool_(),
+    "generation_error": pa.string(),
+}
+FACT_FIELDS = [(prefix + name, kind) for prefix in ("", "baseline_") for name, kind in FACTS.items()]
 
 # Every role is text, so nothing is reformatted on the way in. `extra` holds the other columns as a JSON object.
 STAGED = pa.schema(
@@ -25,15 +37,22 @@ STAGED = pa.schema(
 
 _TIME = pa.timestamp("us", "UTC")
 SCORE = pa.struct(
-    [("metric", pa.string()), ("score", pa.float64()), ("status", pa.string()), ("explanation", pa.string())]
+    [
+        ("metric", pa.string()),
+        ("score", pa.float64()),
+        ("status", pa.string()),
+        ("explanation", pa.string()),
+        ("details", pa.string()),
+    ]
 )
 _METRIC = pa.struct(
     [
         ("metric", pa.string()),
         *((name, pa.float64()) for name in ("value", "low", "high")),
-        *((name, pa.int64()) for name in STATUS_NAMES),
+        *((name, pa.int64()) for name in COUNTS),
         ("signature", pa.string()),
         ("reason", pa.string()),
+        ("details", pa.string()),
     ]
 )
 _GATE = pa.struct([("gate", pa.string()), ("verdict", pa.string()), ("reason", pa.string())])
@@ -52,6 +71,7 @@ STORED = pa.schema(
         # Of a row:
         ("position", pa.int64()),
         *STAGED,
+        *FACT_FIELDS,
         ("input_hash", pa.string()),
         ("answer_hash", pa.string()),
         ("scores", pa.list_(SCORE)),
@@ -63,6 +83,9 @@ STORED = pa.schema(
         ("row_count", pa.int64()),
         ("ended_at", _TIME),
         ("labels", pa.string()),
+        ("models", pa.string()),
+        *((name, pa.int64()) for name in ("calls", "cached", "input_tokens", "output_tokens", "thinking_tokens")),
+        ("cost_usd", pa.float64()),
         ("metrics", pa.list_(_METRIC)),
         ("gates", pa.list_(_GATE)),
     ]

@@ -9,6 +9,7 @@ import yaml
 from yaml.constructor import ConstructorError
 
 from scoreloop.core.errors import BadInput
+from scoreloop.core.records import Unquoted
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
@@ -34,7 +35,8 @@ class _Loader(yaml.SafeLoader):
                 raise ConstructorError(problem=f"${{{name}}} is not set", problem_mark=node.start_mark)
             return value
 
-        return _VARIABLE.sub(expand, node.value)
+        text = _VARIABLE.sub(expand, node.value)
+        return text if node.style else Unquoted(text)
 
 
 # The config's own types decide what a value is, so `no` and `007` are not turned into False and 7 first.

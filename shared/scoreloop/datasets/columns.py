@@ -1,9 +1,10 @@
 """Which column plays which role."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, cast
 
 from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.core.placeholders import COLUMN
 from scoreloop.core.records import Record
 from scoreloop.core.roles import ROLES, Role
 
@@ -17,6 +18,8 @@ _OTHER_NAMES: dict[Role, str] = {
     "context": "contexts retrieval_context retrieved_contexts",
     "history": "conversation_history chat_history",
     "baseline_model_response": "baseline_response",
+    "turn": "turn_index turn_number",
+    "rubrics": "rubric",
     "label": "y_true true_label",
     "prediction": "y_pred predicted_label",
     "score": "y_score probability predicted_probability",
@@ -42,6 +45,16 @@ class Layout(Record):
     # Roles that were not plain text in the source, so that they can be written out as they came.
     shapes: dict[Role, Literal["json", "list"]] = {}
 
+    def why_absent(self, name: str) -> str | None:
+        """Of a role, or of `column.NAME`. None if it is there."""
+        if not name.startswith(COLUMN):
+            return None if name in self.roles else self.why_missing(cast(Role, name))
+        column = name.removeprefix(COLUMN)
+        for role, source in self.roles.items():
+            if source == column:
+                return f"the column {shorten(column)} is the {role}, so write {{{role}}}"
+        return None if column in self.names else f"there is no column {shorten(column)}"
+
     def why_missing(self, role: Role) -> str:
         if role in self.contested:
             return f"{listed(self.contested[role])} could each be the {role}; choose with --column {role}=NAME"
@@ -50,11 +63,11 @@ class Layout(Record):
 
 def is_known(name: str, chosen: Mapping[Role, str]) -> bool:
     key = _key(name)
-    return key in _ROLE_OF or key == _ANSWER or any(key == _key(choice) for choice in chosen.values())
+    return key in _ROLE_OF or key == _ANSWER or any(key == _key(choice) != "" for choice in chosen.values())
 
 
-def assign_roles(names: Iterable[str], chosen: Mapping[Role, str]) -> Layout:
-    """The user's choice comes first, then the role's own name, then its other names."""
+def assign_roles(names: Iterable[str], chosen: Mapping[Role, str], has_candidate: bool = False) -> Layout:
+    """The user's choice comes first, then the role's own name, then its other names. An empty choice means none."""
     every = list(names)
     claims = {role: _named(choice, every) for role, choice in chosen.items()}
     free = {name: _key(name) for name in every if not any(name in claimed for claimed in claims.values())}
@@ -70,8 +83,8 @@ def assign_roles(names: Iterable[str], chosen: Mapping[Role, str]) -> Layout:
     # Beside a reference and with no label, a prediction is generated text.
     if is_open("response") and is_open("label") and "prediction" not in chosen and (claims["reference"] or answers):
         claims["response"], claims["prediction"] = claims["prediction"], []
-    # An answer is the model's, unless another column is: then it is the right one.
-    if is_open("response"):
+    # An answer is the model's, unless another column is or a candidate will give one: then it is the right one.
+    if is_open("response") and not (has_candidate and is_open("reference")):
         claims["response"] = answers
     elif is_open("reference"):
         claims["reference"] = answers
@@ -84,9 +97,9 @@ def assign_roles(names: Iterable[str], chosen: Mapping[Role, str]) -> Layout:
 
 def check_chosen(layout: Layout, chosen: Mapping[Role, str], source: str) -> None:
     for role, choice in chosen.items():
-        if role not in layout.roles:
+        if choice and role not in layout.roles:
             raise BadInput(f"{source}: no column {shorten(choice)} for the {role}; there are {listed(layout.names)}")
 
 
 def _named(choice: str, names: list[str]) -> list[str]:
-    return [choice] if choice in names else [name for name in names if _key(name) == _key(choice) != ""]
+    return [choice] if choice and choice in names else [name for name in names if _key(name) == _key(choice) != ""]

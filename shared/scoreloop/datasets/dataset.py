@@ -25,8 +25,8 @@ _JSON_TYPES = {type(None), bool, int, float, msgspec.Raw, list, dict}
 class Dataset:
     """Can be read once. `layout` is complete after that, because a column may first appear in the last row."""
 
-    def __init__(self, source: Source, chosen: Mapping[Role, str]) -> None:
-        self._source, self._chosen = source, chosen
+    def __init__(self, source: Source, chosen: Mapping[Role, str], has_candidate: bool = False) -> None:
+        self._source, self._chosen, self._has_candidate = source, chosen, has_candidate
         self._layout = Layout()
         self._names: dict[str, None] = {}
         self._types: defaultdict[Role, set[type]] = defaultdict(set)
@@ -79,7 +79,7 @@ class Dataset:
         self._names.update(dict.fromkeys(chain.from_iterable(rows)))
         if len(self._names) > MOST_COLUMNS:
             raise Broken(f"over the limit of {MOST_COLUMNS:,} columns")
-        before, self._layout = self._layout, assign_roles(self._names, self._chosen)
+        before, self._layout = self._layout, assign_roles(self._names, self._chosen, self._has_candidate)
         for role in ROLES:
             old, new = before.roles.get(role), self._layout.roles.get(role)
             if old != new and (column := old or new) in earlier:
@@ -96,7 +96,7 @@ class Dataset:
         self._types[role] |= types
         if role not in LIST_ROLES:
             return pa.array(values if types <= _PLAIN else list(map(as_text, values)), pa.string())
-        parse = role == "context" or self._source.lacks_lists()
+        parse = role != "reference" or self._source.lacks_lists()
         if types == {str} and not (parse and any("[" in value for value in values)):
             return pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32), pa.array(values, pa.string()))
         responses = cells.get("response") if role == "reference" else None

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoreloop.core.model_config import Part
 from scoreloop.core.records import Strict
 from scoreloop.core.roles import Role
 from scoreloop.core.schema import Status
@@ -56,6 +57,7 @@ class Measurements:
     score: pa.Array
     # One line per row. A failed row holds what is known of it, such as its label, for `Metric.extreme`.
     statistics: Floats
+    details: pa.Array | None = None  # JSON, such as each check's verdict
 
     @classmethod
     def of(cls, statistics: Floats, score: Floats | None, *exclusions: Exclusion) -> Self:
@@ -83,11 +85,22 @@ class Metric(Strict, ABC):
     version: ClassVar[int] = 1
     # Whether `value` depends only on the sum of the statistics, so that rows can be pooled as they are read.
     additive: ClassVar[bool] = True
+    # Of a metric that calls a model: which one, and a hash of what it is told.
+    part: ClassVar[Part | None] = None
+    template: ClassVar[str | None] = None
+    # Whether every failed row counts in a gate, even one lost to the judge's own hiccup.
+    safety: ClassVar[bool] = False
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """Roles, and other columns as `column.NAME`."""
+        return self.roles
 
     @property
     def signature(self) -> str:
         """Everything that shapes the numbers. Values with different signatures cannot be compared."""
-        return "|".join([self.name, *_settings(self.model_dump(), ":"), f"version:{self.version}"])
+        settings = self.model_dump() | ({"template": self.template} if self.template else {})
+        return "|".join([self.name, *_settings(settings, ":"), f"version:{self.version}"])
 
     @property
     def spelling(self) -> str:
@@ -110,6 +123,10 @@ class Metric(Strict, ABC):
     def extreme(self, statistics: Floats, highest: bool) -> Floats:
         """The same rows, had their answers been those that score lowest, or highest."""
 
+    def details(self, statistics: Floats) -> dict[str, float]:
+        """Further figures for the summary."""
+        return {}
+
     def why_undefined(self, statistics: Floats) -> str | None:
         """Why these scored rows have no value, if they have none."""
         return None
@@ -120,31 +137,38 @@ class Metric(Strict, ABC):
         return bootstrap_interval(self.value, statistics, ends, confidence)
 
 
-class MeanMetric(Metric):
-    """A score for each row, summarised by the mean."""
+class Mean(Metric):
+    """A score for each row, summarised by the mean. Its statistics begin with the `moments`."""
+
+    def moments(self, scores: Floats) -> Floats:
+        low, high = self.range
+        share = (scores - low) / (high - low)
+        return np.column_stack([np.ones(len(share)), share, share**2])
+
+    def value(self, statistics: Floats, weights: Floats) -> Floats:
+        count, total, *_ = (weights @ statistics).T
+        low, high = self.range
+        return low + (high - low) * total / count
+
+    def extreme(self, statistics: Floats, highest: bool) -> Floats:
+        return np.column_stack([statistics[:, :1] * np.array([1.0, highest, highest]), statistics[:, 3:]])
+
+    def interval(self, statistics: Floats, count: int, confidence: float) -> Interval:
+        _, total, squares, *_ = statistics.sum(axis=0)
+        lower, upper = mean_interval(count, total, squares, confidence)
+        low, high = self.range
+        return low + (high - low) * lower, low + (high - low) * upper
+
+
+class MeanMetric(Mean):
+    """One whose scores come from a formula."""
 
     @abstractmethod
     def scores(self, batch: Batch) -> tuple[Floats, list[Exclusion]]: ...
 
     def measure(self, batch: Batch) -> Measurements:
         scores, exclusions = self.scores(batch)
-        low, high = self.range
-        share = (scores - low) / (high - low)
-        return Measurements.of(np.column_stack([np.ones(len(share)), share, share**2]), scores, *exclusions)
-
-    def value(self, statistics: Floats, weights: Floats) -> Floats:
-        count, total, _ = (weights @ statistics).T
-        low, high = self.range
-        return low + (high - low) * total / count
-
-    def extreme(self, statistics: Floats, highest: bool) -> Floats:
-        return statistics[:, :1] * np.array([1.0, highest, highest])
-
-    def interval(self, statistics: Floats, count: int, confidence: float) -> Interval:
-        _, total, squares = statistics.sum(axis=0)
-        lower, upper = mean_interval(count, total, squares, confidence)
-        low, high = self.range
-        return low + (high - low) * lower, low + (high - low) * upper
+        return Measurements.of(self.moments(scores), scores, *exclusions)
 
 
 def _settings(options: dict[str, Any], joiner: str) -> list[str]:

@@ -1,6 +1,9 @@
 """One metric's measurements over a whole run, gathered shard by shard."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -23,13 +26,13 @@ def _pool_of(positions: np.ndarray) -> np.ndarray:
 
 class _Statistics:
     def __init__(self, additive: bool) -> None:
-        self._additive = additive
+        self.additive = additive
         self.parts: list[Floats] = []
 
     def add(self, statistics: Floats, positions: np.ndarray) -> None:
         if not len(statistics):
             return
-        if self._additive:
+        if self.additive:
             pools = _pool_of(positions)
             sums = np.column_stack([np.bincount(pools, column, _POOLS) for column in statistics.T])
             self.parts = [np.sum([*self.parts, sums], axis=0)]
@@ -44,12 +47,12 @@ class Tally:
         self.counts = np.zeros(len(Status), np.int64)
         # Why the first row of each status was not scored.
         self.reasons: dict[Status, str] = {}
-        self._scored, self._failed_low, self._failed_high = (
-            _Statistics(metric is not None and metric.additive) for _ in range(3)
-        )
+        self._scored = _Statistics(metric is not None and metric.additive)
+        # By status, and by whether they are taken at their highest.
+        self._lost = defaultdict[tuple[Status, bool], _Statistics](lambda: _Statistics(self._scored.additive))
 
     def add(self, measurements: Measurements) -> None:
-        status = measurements.status
+        status, statistics = measurements.status, measurements.statistics
         positions = self.counts.sum() + np.arange(len(status))
         self.counts += np.bincount(status, minlength=len(Status))
         for kind in Status:
@@ -57,31 +60,28 @@ class Tally:
                 self.reasons[kind] = measurements.explanation[int(np.argmax(status == kind))].as_py()
         if self.metric is None:
             return
-        scored, failed = status == Status.SCORED, status == Status.FAILED
-        self._scored.add(
-            measurements.statistics if scored.all() else measurements.statistics[scored], positions[scored]
-        )
-        if failed.any():
-            for highest, statistics in enumerate((self._failed_low, self._failed_high)):
-                statistics.add(self.metric.extreme(measurements.statistics[failed], bool(highest)), positions[failed])
+        scored = status == Status.SCORED
+        self._scored.add(statistics if scored.all() else statistics[scored], positions[scored])
+        for kind, highest in product((Status.FAILED, Status.HICCUP), (False, True)):
+            if (lost := status == kind).any():
+                self._lost[kind, highest].add(self.metric.extreme(statistics[lost], highest), positions[lost])
 
-    def estimate(self, failed_at_highest: bool | None = None) -> "Estimate":
-        """From the scored rows, and if asked, from the failed ones too, at one end of what they could have been."""
+    def estimate(self, lost: Sequence[Status] = (), highest: bool = False) -> "Estimate":
+        """From the scored rows, and those of the `lost` statuses at one end of what they could have been."""
         assert self.metric is not None
-        parts, count = self._scored.parts, self.counts[Status.SCORED]
-        if failed_at_highest is not None:
-            parts = parts + (self._failed_high if failed_at_highest else self._failed_low).parts
-            count += self.counts[Status.FAILED]
+        parts = [*self._scored.parts, *(part for kind in lost for part in self._lost[kind, highest].parts)]
+        count = int(self.counts[[Status.SCORED, *lost]].sum())
         if self.metric.additive:
             pools = np.sum(parts, axis=0)
-            return Estimate(self.metric, pools[pools.any(axis=1)], int(count))
-        return Estimate(self.metric, np.concatenate(parts), int(count))
+            return Estimate(self.metric, pools[pools.any(axis=1)], count)
+        return Estimate(self.metric, np.concatenate(parts), count)
 
 
 class Estimate:
     def __init__(self, metric: Metric, statistics: Floats, count: int) -> None:
         self._metric, self._statistics, self._count = metric, statistics, count
         self.why_undefined = metric.why_undefined(statistics)
+        self.details = metric.details(statistics)
 
     @cached_property
     def value(self) -> float:

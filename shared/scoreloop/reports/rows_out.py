@@ -5,7 +5,8 @@ import io
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +19,7 @@ from scoreloop.datasets.cells import as_text, encoder
 from scoreloop.datasets.source import Row
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
-from scoreloop.state.scores import readable
+from scoreloop.state.scores import generated_in, readable
 
 _EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)
 _OUTCOME_TYPES = {"score": pa.float64(), "status": pa.string(), "explanation": pa.string()}
@@ -26,10 +27,10 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, endings: Collection[str] = (".jsonl", ".csv", ".parquet")) -> None:
     """Before the run, so that a typing mistake does not cost its time."""
-    if path.suffix.lower() not in _WRITERS:
-        raise BadInput(f"{path}: rows are written as {', '.join(_WRITERS)}")
+    if path.suffix.lower() not in endings:
+        raise BadInput(f"{path}: its name must end in {', '.join(endings)}")
     if not path.parent.is_dir() or path.is_dir():
         raise BadInput(f"{path}: {'is a folder' if path.is_dir() else 'its folder does not exist'}")
 
@@ -39,13 +40,26 @@ def write_rows(run: RunState, path: Path) -> None:
     plan = run.plan()
     if plan is None:
         raise BadInput(f"run {run.run_id} scored no rows")
+    with _replacing(path, run.run_id) as file:
+        _WRITERS[path.suffix.lower()](_Rows(run, plan), file)
+
+
+def write_judgments(run_id: str, batches: Iterable[pa.RecordBatch], path: Path) -> None:
+    with _replacing(path, run_id) as file:
+        for batch in batches:
+            file.write(encoder.encode_lines(batch.to_pylist()))
+
+
+@contextmanager
+def _replacing(path: Path, run_id: str) -> Iterator[IO[bytes]]:
+    """The file appears whole or not at all."""
     unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with unfinished.open("wb") as file:
-            _WRITERS[path.suffix.lower()](_Rows(run, plan), file)
+            yield file
         unfinished.replace(path)
     except OSError as error:
-        raise Unavailable(f"cannot write {path}: {error.strerror}; run {run.run_id} is stored") from error
+        raise Unavailable(f"cannot write {path}: {error.strerror}; run {run_id} is stored") from error
     finally:
         unfinished.unlink(missing_ok=True)
 
@@ -54,12 +68,15 @@ class _Rows:
     def __init__(self, run: RunState, plan: Plan) -> None:
         self._run, self._plan = run, plan
         self.outcome_types = {f"{key}/{part}": kind for key in plan.metrics for part, kind in _OUTCOME_TYPES.items()}
-        self.names = list(dict.fromkeys([*plan.layout.names, *self.outcome_types]))
+        self.outcome_types |= {f"{key}/details": pa.string() for key, metric in plan.metrics.items() if metric.part}
+        generated = (name for shard in plan.shards if plan.lineup.templates for name in generated_in(run.scores(shard)))
+        self.names = list(dict.fromkeys([*plan.layout.names, *generated, *self.outcome_types]))
 
     def shards(self) -> Iterator[dict[str, list[Any]]]:
         for shard in self._plan.shards:
             rows, scores = self._run.input(self._plan, shard), self._run.scores(shard)
             columns = {name: self._as_given(role, rows) for role, name in self._plan.layout.roles.items()}
+            columns |= {name: values.to_pylist() for name, values in generated_in(scores).items()}
             for key in self._plan.metrics:
                 columns |= {f"{key}/{part}": values.to_pylist() for part, values in readable(scores, key).items()}
             others: list[Row] = list(map(_EXACT.decode, rows["extra"].to_pylist()))
@@ -126,7 +143,7 @@ def _parquet_type(kinds: set[str]) -> pa.DataType:
     narrower = [
         ({"bool"}, pa.bool_()),
         ({"int", "long"}, pa.int64()),
-        ({"int", "Raw"}, pa.float64()),
+        ({"int", "float", "Raw"}, pa.float64()),
         ({"texts"}, pa.list_(pa.string())),
     ]
     return next((kind for holds, kind in narrower if found and found <= holds), pa.string())

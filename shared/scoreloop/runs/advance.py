@@ -9,6 +9,7 @@ from scoreloop.core.messages import Message, RunNotice, Shard, message
 from scoreloop.core.results import RunHeader, RunStatus, unscored
 from scoreloop.core.topology import Topic
 from scoreloop.ports import Ports
+from scoreloop.state.attempts import usage_of_run
 from scoreloop.state.endings import ended
 from scoreloop.state.open_work import RETRY_AFTER, close_work, open_work
 from scoreloop.state.outcomes import decide_outcome, outcome_of
@@ -32,13 +33,12 @@ def advance(
     run = RunState(store, run_id)
 
     def end_as(status: RunStatus, reason: str) -> None:
-        decide_outcome(store, unscored(header, status, reason, ports.now()))
+        decide_outcome(store, unscored(header, status, reason, ports.now(), usage_of_run(store, run_id)))
 
     if outcome_of(store, run_id) is None:
-        period = int(now.timestamp() // RETRY_AFTER.total_seconds())
-        if may_give_up and not is_new and run.count_attempt(period) > MOST_ATTEMPTS:
+        if may_give_up and not is_new and _is_stuck(ports, run):
             log("run given up", logging.ERROR)
-            end_as("failed", f"not finished after {MOST_ATTEMPTS} attempts; the logs for this run id have the cause")
+            end_as("failed", f"no progress in {MOST_ATTEMPTS} attempts; the logs for this run id have the cause")
         else:
             try:
                 publish_next(ports, run, run.plan() or make_plan())
@@ -46,6 +46,12 @@ def advance(
             except BadInput as error:
                 end_as("superseded" if isinstance(error, Superseded) else "rejected", str(error))
     ports.bus.publish([message(Topic.FINISH, RunNotice(run_id=run_id))])
+
+
+def _is_stuck(ports: Ports, run: RunState) -> bool:
+    period = int(ports.now().timestamp() // RETRY_AFTER.total_seconds())
+    progress = len(run.finished_shards()) + usage_of_run(ports.store, run.run_id).calls
+    return run.count_attempt(period, progress) > MOST_ATTEMPTS
 
 
 def publish_next(ports: Ports, run: RunState, plan: Plan) -> None:

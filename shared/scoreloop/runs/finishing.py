@@ -10,11 +10,12 @@ import pyarrow as pa
 from scoreloop.core.errors import Unavailable
 from scoreloop.core.logs import current_run, log
 from scoreloop.core.messages import Message, RunNotice
-from scoreloop.core.results import Result
+from scoreloop.core.results import Result, Usage
 from scoreloop.core.topology import Topic
 from scoreloop.ports import Ports, StreamsLost
 from scoreloop.runs.stored_rows import scored_rows, summary_row
 from scoreloop.runs.summary import summarise
+from scoreloop.state.attempts import usage_of_run
 from scoreloop.state.endings import ended, mark_ended
 from scoreloop.state.objects import fetched
 from scoreloop.state.open_work import close_work
@@ -37,7 +38,8 @@ def finish_run(ports: Ports, notice: RunNotice) -> None:
             if plan is None or run.unfinished_shards(plan):
                 return
             scores = fetched(run.scores, plan.shards, _SHARDS_AT_ONCE)
-            result = decide_outcome(store, summarise(plan, scores, ports.now()))
+            usage = usage_of_run(store, run_id) if plan.lineup.models else Usage()
+            result = decide_outcome(store, summarise(plan, scores, usage, ports.now()))
         _commit(ports, run, plan if result.status == "completed" else None, result)
         ports.bus.publish([_announcement(result)])
         mark_ended(store, result)

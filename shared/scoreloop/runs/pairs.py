@@ -12,11 +12,12 @@ import pyarrow as pa
 from scoreloop.core.config import Config, Suite
 from scoreloop.core.errors import BadInput, listed
 from scoreloop.core.logs import current_run, log
-from scoreloop.core.messages import CLOSES_WINDOW, Message, stable_id
+from scoreloop.core.messages import CLOSES_WINDOW, Message
+from scoreloop.core.records import stable_id
 from scoreloop.core.results import RunHeader
 from scoreloop.core.roles import LIST_ROLES, ROLES
 from scoreloop.core.schema import STAGED
-from scoreloop.core.topology import Topic
+from scoreloop.core.topology import Deployment, Topic
 from scoreloop.datasets.cells import as_text
 from scoreloop.datasets.columns import Layout, assign_roles
 from scoreloop.datasets.dataset import Dataset
@@ -24,6 +25,7 @@ from scoreloop.datasets.objects import object_source
 from scoreloop.datasets.source import Row
 from scoreloop.ports import Ports, Store
 from scoreloop.runs.advance import advance
+from scoreloop.runs.casting import Casting
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
 from scoreloop.state import windows
@@ -55,7 +57,7 @@ def gather_pair(ports: Ports, config: Config, header: RunHeader, body: Row) -> N
         window = window.following()
 
 
-def close_window(ports: Ports, config: Config, window: Window) -> None:
+def close_window(ports: Ports, config: Config, deployment: Deployment, window: Window) -> None:
     if ports.now() + _CLOCK_SKEW < _end_of(window):
         return
     pair_ids = windows.close(ports.store, window)
@@ -70,7 +72,8 @@ def close_window(ports: Ports, config: Config, window: Window) -> None:
 
     # The publishers were told that these pairs were accepted, so this run is never refused or given up.
     def make_plan() -> Plan:
-        return plan_run(ports.store, header, suite, selection, _Pairs(ports.store, window, pair_ids), must_fit=False)
+        casting = Casting.for_event(config, suite, deployment)
+        return plan_run(ports.store, header, casting, selection, _Pairs(ports.store, window, pair_ids), must_fit=False)
 
     advance(ports, header, _closing(window), make_plan, may_give_up=False)
 
@@ -90,10 +93,10 @@ def _staged(body: Row, suite: Suite) -> Row:
 def _suite_or_default(config: Config, name: str) -> tuple[Suite, Selection]:
     try:
         suite = config.suite(name)
-        return suite, Selection.of(suite)
+        return suite, Selection.of(config, suite)
     except BadInput:
         log("the window's suite is gone or wrong, so its pairs get the usual metrics", logging.ERROR, suite=name)
-        return Suite(), Selection.of(Suite())
+        return Suite(), Selection.of(config, Suite())
 
 
 def _end_of(window: Window) -> datetime:

@@ -3,23 +3,25 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Protocol
 
 import pyarrow as pa
 
-from scoreloop.core.config import Suite
 from scoreloop.core.errors import BadInput
 from scoreloop.core.logs import log
 from scoreloop.core.results import RunHeader
-from scoreloop.core.tables import pieces
 from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.profile import Profile
 from scoreloop.ports import Store
+from scoreloop.runs.casting import Casting
 from scoreloop.runs.selection import Selection
-from scoreloop.state.plan import Plan
+from scoreloop.runs.sharding import shards, with_whole_conversations
+from scoreloop.state.plan import Lineup, Plan, PlannedMetric
 from scoreloop.state.runs import RunState
+from scoreloop.stats.gates import Gate
 
-SHARD_BYTES = 16 * 2**20
+_SHARD_ROWS, _SHARD_ROWS_WITH_MODELS = 10_000, 5_000
 # One BigQuery commit takes 10,000 streams, and the run's summary needs one.
 MOST_SHARDS = 9_999
 
@@ -33,13 +35,16 @@ class Rows(Protocol):
 
 
 def plan_run(
-    store: Store, header: RunHeader, suite: Suite, selection: Selection, rows: Rows, must_fit: bool = True
+    store: Store, header: RunHeader, casting: Casting, selection: Selection, rows: Rows, must_fit: bool = True
 ) -> Plan:
     """Attempts that overlap each stage their own copy. The first to write the plan wins, and the others adopt it."""
     run, staging = RunState(store, header.run_id), secrets.token_hex(8)
+    suite = casting.suite
+    calls_models = selection.calls_models or casting.answerers
+    cut = shards(rows.tables(), suite.shard_rows or (_SHARD_ROWS_WITH_MODELS if calls_models else _SHARD_ROWS))
     try:
-        bounds, profile = _stage(run, staging, _shards(rows.tables(), suite.shard_rows))
-        metrics, gates = selection.planned(rows.layout, profile, must_fit)
+        bounds, profile = _stage(run, staging, with_whole_conversations(cut) if casting.answerers else cut)
+        lineup, metrics, gates = _cast(casting, selection, rows.layout, profile, must_fit)
     except BadInput:
         run.discard_staging(staging)
         raise
@@ -51,6 +56,9 @@ def plan_run(
             gates=gates,
             confidence=suite.confidence,
             min_coverage=suite.min_coverage,
+            criteria=casting.config.metrics,
+            lineup=lineup,
+            must_store_rows=not must_fit,
             staging=staging,
             bounds=bounds,
         )
@@ -62,7 +70,26 @@ def plan_run(
     return plan
 
 
-def _stage(run: RunState, staging: str, shards: Iterator[pa.Table]) -> tuple[list[int], Profile]:
+def _cast(
+    casting: Casting, selection: Selection, layout: Layout, profile: Profile, must_fit: bool
+) -> tuple[Lineup, dict[str, PlannedMetric], list[Gate]]:
+    """Single pairs come with their answers, and are stored even if their suite's judge is wrongly set up."""
+    lineup = casting.answering(layout, profile) if must_fit else Lineup(media=casting.media)
+    coming = {role for part in lineup.templates for role in lineup.fills(part)}
+    if lineup.templates and "conversation_id" in layout.roles:
+        coming.add("history")
+    layout = layout.model_copy(update={"roles": {role: role for role in coming} | layout.roles})
+    metrics, gates = selection.planned(layout, replace(profile, filled=profile.filled | coming), must_fit)
+    try:
+        return casting.completed(lineup, {one.part for one in metrics.values() if one.part}), metrics, gates
+    except BadInput as error:
+        if must_fit:
+            raise
+        blocked = {key: one.model_copy(update={"obstacle": str(error)}) for key, one in metrics.items() if one.part}
+        return lineup, metrics | blocked, gates
+
+
+def _stage(run: RunState, staging: str, cut: Iterator[pa.Table]) -> tuple[list[int], Profile]:
     bounds, profile = [0], Profile()
 
     def keep(shard: int, rows: pa.Table) -> None:
@@ -72,7 +99,7 @@ def _stage(run: RunState, staging: str, shards: Iterator[pa.Table]) -> tuple[lis
     # Each shard is written while the next is read.
     with ThreadPoolExecutor(1) as writer:
         writing: Future[None] | None = None
-        for shard, rows in enumerate(shards):
+        for shard, rows in enumerate(cut):
             if shard == MOST_SHARDS:
                 raise BadInput(f"over the limit of {MOST_SHARDS:,} shards; raise shard_rows or split the dataset")
             if writing:
@@ -82,19 +109,3 @@ def _stage(run: RunState, staging: str, shards: Iterator[pa.Table]) -> tuple[lis
         if writing:
             writing.result()
     return bounds, profile
-
-
-def _shards(tables: Iterable[pa.Table], most_rows: int) -> Iterator[pa.Table]:
-    waiting: list[pa.Table] = []
-    count = size = 0
-    for table in tables:
-        for piece in pieces(table, SHARD_BYTES) if table.nbytes > SHARD_BYTES else [table]:
-            while len(piece):
-                taken, piece = piece.slice(0, most_rows - count), piece.slice(min(most_rows - count, len(piece)))
-                waiting.append(taken)
-                count, size = count + len(taken), size + taken.nbytes
-                if count == most_rows or size >= SHARD_BYTES:
-                    yield pa.concat_tables(waiting)
-                    waiting, count, size = [], 0, 0
-    if waiting:
-        yield pa.concat_tables(waiting)

@@ -12,18 +12,18 @@ from scoreloop.core.messages import (
     Message,
     Request,
     run_id_of_request,
-    stable_id,
 )
+from scoreloop.core.records import stable_id
 from scoreloop.core.results import RunHeader
 from scoreloop.core.topology import Deployment, Topic
 from scoreloop.datasets.cells import as_text
-from scoreloop.datasets.dataset import Dataset
 from scoreloop.datasets.json_rows import parse_object
 from scoreloop.datasets.objects import object_source
 from scoreloop.datasets.source import Broken, Row
 from scoreloop.ports import Ports
 from scoreloop.runs.advance import advance
-from scoreloop.runs.opening import open_dataset
+from scoreloop.runs.casting import Casting
+from scoreloop.runs.opening import dataset_of, open_dataset
 from scoreloop.runs.pairs import close_window, gather_pair
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
@@ -33,7 +33,7 @@ from scoreloop.state.windows import Window
 
 def handle_request(ports: Ports, config: Config, deployment: Deployment, delivery: Delivery) -> None:
     if CLOSES_WINDOW in delivery.attributes:
-        close_window(ports, config, delivery.read(Window))
+        close_window(ports, config, deployment, delivery.read(Window))
         return
     message_id = delivery.attributes.get(FIRST_MESSAGE_ID, delivery.id)
     attributes = {name: delivery.attributes[name] for name in [REFUSAL] if name in delivery.attributes}
@@ -95,9 +95,10 @@ def _refuse(error: BadInput) -> Plan:
 def _plan(
     ports: Ports, config: Config, deployment: Deployment, header: RunHeader, suite: Suite, request: Request
 ) -> Plan:
-    plan = partial(plan_run, ports.store, header, suite, Selection.of(suite, request.metrics))
+    casting = Casting.for_event(config, suite, deployment)
+    plan = partial(plan_run, ports.store, header, casting, Selection.of(config, suite, request.metrics))
     if request.rows is not None:
-        return plan(Dataset(object_source(request.rows, "the request"), suite.columns))
+        return plan(dataset_of(object_source(request.rows, "the request"), suite))
     if header.dataset is None:
         raise BadInput(f"the request has no dataset and no rows, and the suite {header.suite!r} has no dataset")
     if header.dataset != suite.dataset:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from scoreloop.core.config import Suite
+from scoreloop.catalog import LAST_RESORT, USUAL, Catalog
+from scoreloop.core.config import Config, Suite
 from scoreloop.core.errors import BadInput, listed, shorten
 from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Metric
-from scoreloop.metrics.registry import LAST_RESORT, USUAL, parse_metric
 from scoreloop.state.plan import PlannedMetric
 from scoreloop.stats.gates import Gate, parse_gate
 
@@ -23,12 +23,17 @@ class Selection:
     gated: list[tuple[Gate, Metric]]
 
     @classmethod
-    def of(cls, suite: Suite, metrics: Sequence[str] = (), gates: Sequence[str] = ()) -> Self:
+    def of(cls, config: Config, suite: Suite, metrics: Sequence[str] = (), gates: Sequence[str] = ()) -> Self:
         """`metrics` replace the suite's and `gates` add to them. The suite's gates keep the suite's own options."""
-        own = list(map(parse_metric, suite.metrics))
-        named = list(map(parse_metric, metrics)) or own
-        gated = [_bind(text, own) for text in suite.gates] + [_bind(text, named) for text in gates]
+        catalog = Catalog(config.metrics)
+        own = list(map(catalog.parse, suite.metrics))
+        named = list(map(catalog.parse, metrics)) or own
+        gated = [_bind(catalog, text, own) for text in suite.gates] + [_bind(catalog, text, named) for text in gates]
         return cls(named, gated)
+
+    @property
+    def calls_models(self) -> bool:
+        return any(metric.part for metric in (*self.named, *(metric for _, metric in self.gated)))
 
     def planned(self, layout: Layout, profile: Profile, must_fit: bool) -> tuple[dict[str, PlannedMetric], list[Gate]]:
         """With `must_fit`, a metric that cannot run on this data is refused. Otherwise it skips every row."""
@@ -42,10 +47,10 @@ class Selection:
         return planned, [gate.model_copy(update={"metric": keys[metric]}) for gate, metric in self.gated]
 
 
-def _bind(text: str, named: list[Metric]) -> tuple[Gate, Metric]:
+def _bind(catalog: Catalog, text: str, named: list[Metric]) -> tuple[Gate, Metric]:
     """A gate that gives no options means the metric of that name in the run."""
     gate = parse_gate(text)
-    metric = parse_metric(gate.metric)
+    metric = catalog.parse(gate.metric)
     namesakes = list(dict.fromkeys(other for other in named if other.name == metric.name))
     if namesakes and not metric.model_fields_set and metric not in namesakes:
         if len(namesakes) > 1:
@@ -82,13 +87,14 @@ def _usual(layout: Layout, profile: Profile, gated: list[Metric], must_fit: bool
 
 
 def _pin(metric: Metric, layout: Layout, profile: Profile) -> PlannedMetric:
-    missing = [role for role in metric.roles if role not in layout.roles]
-    obstacle = f"{metric.name}: {layout.why_missing(missing[0])}" if missing else None
+    obstacle = next((f"{metric.name}: {why}" for name in metric.needs if (why := layout.why_absent(name))), None)
     try:
         metric = metric if obstacle else metric.pinned(profile)
     except BadInput as error:
         obstacle = str(error)
-    return PlannedMetric(name=metric.name, options=metric.model_dump(), signature=metric.signature, obstacle=obstacle)
+    return PlannedMetric(
+        name=metric.name, options=metric.model_dump(), signature=metric.signature, part=metric.part, obstacle=obstacle
+    )
 
 
 def _keys(metrics: list[Metric]) -> dict[Metric, str]:

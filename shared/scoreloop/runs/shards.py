@@ -1,41 +1,58 @@
 """score_shard: scores some rows, and writes them to a warehouse stream that waits for the commit."""
 
+import logging
+
+import pyarrow as pa
+
 from scoreloop.core.errors import BadInput
 from scoreloop.core.logs import current_run, log
 from scoreloop.core.messages import RunNotice, Shard, message
-from scoreloop.core.schema import Status
+from scoreloop.core.results import unscored
 from scoreloop.core.topology import Topic
-from scoreloop.metrics.protocol import Batch, Measurements
+from scoreloop.models.exchange import ModelUnusable, OutOfTime
 from scoreloop.ports import Ports
+from scoreloop.runs.measuring import by_formulas
 from scoreloop.runs.stored_rows import scored_rows
-from scoreloop.state.outcomes import outcome_of
-from scoreloop.state.plan import CHANGED, Plan, PlannedMetric
+from scoreloop.state.attempts import usage_of_run
+from scoreloop.state.outcomes import decide_outcome, outcome_of
+from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
-from scoreloop.state.scores import to_table
 
 
 def score_shard(ports: Ports, shard: Shard) -> None:
     current_run.set(shard.run_id)
     run = RunState(ports.store, shard.run_id)
-    if outcome_of(ports.store, shard.run_id):
+    finish = message(Topic.FINISH, RunNotice(run_id=run.run_id))
+    if outcome := outcome_of(ports.store, shard.run_id):
+        if outcome.status == "failed":  # perhaps by an earlier delivery of this shard, which died before it said so
+            ports.bus.publish([finish])
         return
     plan = run.plan()
     if plan is None or shard.shard not in plan.shards:
         raise BadInput("no such shard")
-    if run.streams(0, shard.shard) is None:
-        _score(ports, run, plan, shard.shard)
+    try:
+        if run.streams(0, shard.shard) is None:
+            _score(ports, run, plan, shard.shard)
+    except OutOfTime:
+        log("shard handed on before its deadline", shard=shard.shard)
+        ports.bus.publish([message(Topic.SHARDS, shard)])
+        return
+    except ModelUnusable as error:
+        log("run stopped, since a model cannot be used", logging.ERROR)
+        usage = usage_of_run(ports.store, run.run_id)
+        decide_outcome(ports.store, unscored(plan.header, "failed", str(error), ports.now(), usage))
+        ports.bus.publish([finish])
+        return
     # Whichever shard ends last sees every marker. Looking at one of them first saves most shards a listing.
     if run.streams(0, plan.shards[-1]) and not run.unfinished_shards(plan):
-        ports.bus.publish([message(Topic.FINISH, RunNotice(run_id=run.run_id))])
+        ports.bus.publish([finish])
 
 
 def _score(ports: Ports, run: RunState, plan: Plan, shard: int) -> None:
     rows = run.input(plan, shard)
     scores = run.saved_scores(shard)
-    if scores is None:
-        batch = Batch(rows)
-        scores = run.settle_scores(shard, to_table({key: _measure(item, batch) for key, item in plan.metrics.items()}))
-        del batch  # its tokens take more memory than the rows
+    if scores is None and (scores := _new_scores(ports, run, plan, shard, rows)) is None:
+        return
     # Streams are rationed, so the rows of a run's only shard go in the stream of its summary.
     alone = len(plan.shards) == 1
     streams = [] if alone else [ports.warehouse.write(run.run_id, scored_rows(plan, shard, rows, scores))]
@@ -43,8 +60,9 @@ def _score(ports: Ports, run: RunState, plan: Plan, shard: int) -> None:
     log("shard scored", shard=shard, rows=len(rows))
 
 
-def _measure(planned: PlannedMetric, batch: Batch) -> Measurements:
-    if planned.obstacle:
-        return Measurements.none(len(batch), Status.SKIPPED, planned.obstacle)
-    metric = planned.build()
-    return metric.measure(batch) if metric else Measurements.none(len(batch), Status.UNJUDGED, CHANGED)
+def _new_scores(ports: Ports, run: RunState, plan: Plan, shard: int, rows: pa.Table) -> pa.Table | None:
+    if not plan.lineup.models:
+        return run.settle_scores(shard, by_formulas(plan, rows))
+    from scoreloop.runs.calling import score_with_models
+
+    return score_with_models(ports, run, plan, shard, rows)

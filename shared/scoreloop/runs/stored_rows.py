@@ -12,7 +12,7 @@ from scoreloop.core.roles import Role
 from scoreloop.core.schema import SCORE, STORED, STORED_FORMAT
 from scoreloop.core.tables import blank
 from scoreloop.state.plan import Plan
-from scoreloop.state.scores import readable
+from scoreloop.state.scores import answered, generated_in, readable
 
 # What was asked, and what was answered. The hashes let rows be matched across runs.
 _INPUT: tuple[Role, ...] = ("prompt", "history", "reference", "reference_trajectory", "label")
@@ -20,6 +20,7 @@ _ANSWER: tuple[Role, ...] = ("response", "predicted_trajectory", "prediction", "
 
 
 def scored_rows(plan: Plan, shard: int, rows: pa.Table, scores: pa.Table) -> pa.Table:
+    rows = answered(rows, generated_in(scores))
     columns = {
         "position": pa.array(np.arange(plan.bounds[shard], plan.bounds[shard + 1])),
         **dict(zip(rows.column_names, rows.columns, strict=True)),
@@ -36,7 +37,12 @@ def summary_row(result: Result) -> pa.Table:
         **result.model_dump(include={"status", "verdict", "reason", "dataset", "ended_at", "gates"}),
         "row_count": result.rows,
         "labels": json.dumps(result.labels, ensure_ascii=False),
-        "metrics": [{"metric": key, **summary.model_dump()} for key, summary in result.metrics.items()],
+        "models": json.dumps(result.models, ensure_ascii=False),
+        "metrics": [
+            {"metric": key, **dict(summary), "details": json.dumps(summary.model_extra)}
+            for key, summary in result.metrics.items()
+        ],
+        **dict(result.usage),
     }
     return _table(
         "run", result, 1, {name: pa.array([value], STORED.field(name).type) for name, value in values.items()}

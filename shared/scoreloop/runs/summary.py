@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 import pyarrow as pa
 
-from scoreloop.core.results import GateResult, MetricSummary, Result, Verdict
+from scoreloop.core.errors import counted
+from scoreloop.core.results import GateResult, MetricSummary, Result, Usage, Verdict
 from scoreloop.core.schema import STATUS_NAMES, Status
 from scoreloop.metrics.tally import Tally
 from scoreloop.state.plan import CHANGED, Plan
@@ -13,14 +15,16 @@ from scoreloop.state.scores import measurements_of
 from scoreloop.stats.gates import Evidence, Gate, decide, overall
 
 _REPORTED_CONFIDENCE = 0.95
+# Taking even a few of the judge's hiccups at their worst would hold up many good releases.
+_EXCUSED_HICCUPS = 0.05
 
 
-def summarise(plan: Plan, shard_scores: Iterable[pa.Table], now: datetime) -> Result:
-    tallies = {key: Tally(planned.build()) for key, planned in plan.metrics.items()}
+def summarise(plan: Plan, shard_scores: Iterable[pa.Table], usage: Usage, now: datetime) -> Result:
+    tallies = {key: Tally(plan.metric(key)) for key in plan.metrics}
     for scores in shard_scores:
         for key, tally in tallies.items():
             tally.add(measurements_of(scores, key))
-    metrics = {key: _summary(tally, plan.metrics[key].signature) for key, tally in tallies.items()}
+    metrics = {key: _summary(tally, plan.signature(key)) for key, tally in tallies.items()}
     gates = [_judge(gate, plan, metrics[gate.metric], tallies[gate.metric]) for gate in plan.gates]
 
     findings: list[tuple[Verdict, str]] = [(gate.verdict, f"{gate.gate}: {gate.reason}") for gate in gates]
@@ -38,11 +42,14 @@ def summarise(plan: Plan, shard_scores: Iterable[pa.Table], now: datetime) -> Re
         columns=plan.layout.roles,
         metrics=metrics,
         gates=gates,
+        models=plan.lineup.signatures,
+        usage=usage,
     )
 
 
 def _summary(tally: Tally, signature: str) -> MetricSummary:
     value = low = high = None
+    figures: dict[str, Any] = {}
     if tally.metric is None:
         reason: str | None = CHANGED
     elif not tally.counts[Status.SCORED]:
@@ -52,13 +59,15 @@ def _summary(tally: Tally, signature: str) -> MetricSummary:
         reason = estimate.why_undefined
         if reason is None:
             value, (low, high) = estimate.value, estimate.interval(_REPORTED_CONFIDENCE)
-    counts = dict(zip(STATUS_NAMES, tally.counts.tolist(), strict=True))
-    return MetricSummary(value=value, low=low, high=high, signature=signature, reason=reason, **counts)
+            figures = estimate.details
+    for name, count in zip(STATUS_NAMES, tally.counts.tolist(), strict=True):
+        figures[name] = figures.get(name, 0) + count
+    return MetricSummary(value=value, low=low, high=high, signature=signature, reason=reason, **figures)
 
 
 def _unjudged(tally: Tally) -> str | None:
     count = tally.counts[Status.UNJUDGED]
-    return f"{count:,} rows were not judged ({tally.reasons[Status.UNJUDGED]})" if count else None
+    return f"{counted(count, 'row')} went unjudged ({tally.reasons[Status.UNJUDGED]})" if count else None
 
 
 def _judge(gate: Gate, plan: Plan, summary: MetricSummary, tally: Tally) -> GateResult:
@@ -72,11 +81,16 @@ def _judge(gate: Gate, plan: Plan, summary: MetricSummary, tally: Tally) -> Gate
     if gap or summary.value is None:
         return GateResult(gate=gate.text, verdict="inconclusive", reason=str(gap))
 
-    low, high = tally.estimate(failed_at_highest=False), tally.estimate(failed_at_highest=True)
-    doubts = [f"allowing for {summary.failed:,} failed row{'s' * (summary.failed > 1)}"] if summary.failed else []
+    assert tally.metric is not None
+    hiccups = int(tally.counts[Status.HICCUP])
+    excused = hiccups if hiccups <= _EXCUSED_HICCUPS * (rows - summary.skipped) and not tally.metric.safety else 0
+    lost = [Status.FAILED] if excused else [Status.FAILED, Status.HICCUP]
+    low, high = tally.estimate(lost, highest=False), tally.estimate(lost, highest=True)
+    doubts = [f"allowing for {counted(summary.failed - excused, 'failed row')}"] if summary.failed > excused else []
     if plan.confidence is None:
         lowest, highest = low.value, high.value
     else:
         lowest, highest = low.interval(plan.confidence)[0], high.interval(plan.confidence)[1]
         doubts.append(f"with {plan.confidence * 100:g}% confidence")
-    return decide(gate, Evidence(summary.value, lowest, highest, " and ".join(doubts)))
+    aside = f"leaving out {counted(excused, 'row')} that the judge failed on" if excused else ""
+    return decide(gate, Evidence(summary.value, lowest, highest, " and ".join(doubts), aside))

@@ -9,7 +9,8 @@ from cronsim import CronSim
 from scoreloop.core.config import Config
 from scoreloop.core.errors import BadInput, Unavailable
 from scoreloop.core.logs import log
-from scoreloop.core.messages import FIRST_MESSAGE_ID, Delivery, Message, Request, run_id_of_request, stable_id
+from scoreloop.core.messages import FIRST_MESSAGE_ID, Delivery, Message, Request, run_id_of_request
+from scoreloop.core.records import stable_id
 from scoreloop.core.topology import Deployment, Topic
 from scoreloop.ports import Ports
 from scoreloop.state import dead_letters

@@ -2,29 +2,48 @@
 
 from typing import Any
 
+from scoreloop.catalog import Catalog
+from scoreloop.core.criteria import Criteria
 from scoreloop.core.errors import BadInput
+from scoreloop.core.model_config import Budget, Model, Part, Template
 from scoreloop.core.records import Record, Stored
 from scoreloop.core.results import RunHeader
+from scoreloop.core.roles import Role
 from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.protocol import Metric
-from scoreloop.metrics.registry import build_metric
+from scoreloop.models.media import MediaAccess
 from scoreloop.stats.gates import Gate
+
+ANSWER_OF: dict[Part, Role] = {"candidate": "response", "baseline": "baseline_model_response"}
 
 
 class PlannedMetric(Record):
     name: str
     options: dict[str, Any]
     signature: str
+    part: Part | None = None
     # Why it cannot run on this data. Only a window of single pairs goes ahead in spite of that.
     obstacle: str | None = None
 
-    def build(self) -> Metric | None:
-        """None if this release would give other numbers than the one that planned the run."""
-        try:
-            metric = build_metric(self.name, self.options)
-        except BadInput:
-            return None
-        return metric if metric.signature == self.signature else None
+
+class Lineup(Record):
+    """The models that a run calls."""
+
+    models: dict[Part, Model] = {}
+    templates: dict[Part, Template] = {}  # of each model that answers prompts
+    budget: Budget = Budget()
+    media: MediaAccess = MediaAccess()
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        templates = {part: f"|template:{one.signature}" for part, one in self.templates.items() if one != Template()}
+        return {part: model.signature + templates.get(part, "") for part, model in self.models.items()}
+
+    def fills(self, part: Part) -> list[Role]:
+        """The roles that a model's answers may fill, beginning with that of the answer itself."""
+        model = self.models[part]
+        with_context = part == "candidate" and (model.context_path or model.kind == "python")
+        return [ANSWER_OF[part], "context"] if with_context else [ANSWER_OF[part]]
 
 
 CHANGED = "the metric changed in a deployment while the run was under way"
@@ -37,9 +56,29 @@ class Plan(Stored):
     gates: list[Gate]  # each names a key of `metrics`
     confidence: float | None
     min_coverage: float
+    criteria: dict[str, Criteria]  # of the custom metrics
+    lineup: Lineup
+    must_store_rows: bool  # whatever becomes of its metrics
     staging: str  # which attempt's staged input counts
     bounds: list[int]  # shard n has the rows from bounds[n] up to bounds[n + 1]
 
     @property
     def shards(self) -> range:
         return range(len(self.bounds) - 1)
+
+    def metric(self, key: str) -> Metric | None:
+        """None if this release would give other numbers than the one that planned the run."""
+        planned = self.metrics[key]
+        try:
+            metric = Catalog(self.criteria).build(planned.name, planned.options)
+        except BadInput:
+            return None
+        return metric if metric.signature == planned.signature else None
+
+    def signature(self, key: str) -> str:
+        """With the model that judges it."""
+        planned = self.metrics[key]
+        if planned.part not in self.lineup.models:
+            return planned.signature
+        settings, _, version = planned.signature.rpartition("|")
+        return f"{settings}|judge:{self.lineup.models[planned.part].signature}|{version}"

@@ -36,10 +36,10 @@ class RunState:
     def settle_plan(self, plan: Plan) -> Plan:
         return settle(self.store, f"{self._folder}plan.json", plan)
 
-    def count_attempt(self, period: int) -> int:
-        """In how many periods the run has been taken up again. A burst of duplicates counts once."""
-        self.store.create(f"{self._folder}attempts/{period}", b"")
-        return len(self.store.keys(f"{self._folder}attempts/"))
+    def count_attempt(self, period: int, progress: int) -> int:
+        """In how many periods the run has been found no further than this. A burst of duplicates counts once."""
+        self.store.create(f"{self._folder}attempts/{progress}/{period}", b"")
+        return len(self.store.keys(f"{self._folder}attempts/{progress}/"))
 
     def input(self, plan: Plan, shard: int) -> pa.Table:
         return from_parquet(required(self.store, self._input_key(plan.staging, shard)))
@@ -68,8 +68,11 @@ class RunState:
         """In the first round, this also marks the shard as done."""
         return settle(self.store, self._streams_key(round_, shard), Streams(names=names))
 
+    def finished_shards(self) -> set[int]:
+        return set(map(int, names_in(self.store, f"{self._folder}streams/0/")))
+
     def unfinished_shards(self, plan: Plan) -> list[int]:
-        done = set(map(int, names_in(self.store, f"{self._folder}streams/0/")))
+        done = self.finished_shards()
         return [shard for shard in plan.shards if shard not in done]
 
     def manifest(self, round_: int) -> Manifest | None:

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from scoreloop.core.messages import stable_id
-from scoreloop.core.records import Stored
+from scoreloop.core.records import Stored, stable_id
 from scoreloop.ports import Store
 from scoreloop.state.objects import load, settle
 

@@ -1,4 +1,7 @@
-"""A shard's measurements as one table: for each metric a score, a status, an explanation and its statistics."""
+"""A shard's measurements as one table: for each metric a score, a status, an explanation and its statistics.
+
+It also holds whatever the run generated, so that answers and their scores are written together.
+"""
 
 from collections.abc import Mapping
 
@@ -8,13 +11,17 @@ import pyarrow as pa
 from scoreloop.core.schema import STATUS_NAMES
 from scoreloop.metrics.protocol import Measurements
 
+_GENERATED = "/generated/"
 
-def to_table(measured: Mapping[str, Measurements]) -> pa.Table:
-    columns = {}
+
+def to_table(measured: Mapping[str, Measurements], generated: Mapping[str, pa.Array] | None = None) -> pa.Table:
+    columns = {_GENERATED + name: column for name, column in (generated or {}).items()}
     for key, measurements in measured.items():
         columns[f"{key}/score"] = measurements.score
         columns[f"{key}/status"] = pa.array(measurements.status)
         columns[f"{key}/explanation"] = measurements.explanation
+        if measurements.details is not None:
+            columns[f"{key}/details"] = measurements.details
         for index, statistic in enumerate(measurements.statistics.T):
             columns[f"{key}/statistics/{index}"] = pa.array(statistic)
     return pa.table(columns)
@@ -32,8 +39,21 @@ def measurements_of(table: pa.Table, key: str) -> Measurements:
 
 def readable(table: pa.Table, key: str) -> dict[str, pa.Array]:
     """One metric's outcomes as users see them."""
+    details = f"{key}/details"
     return {
         "score": table[f"{key}/score"].combine_chunks(),
         "status": pa.array(STATUS_NAMES).take(table[f"{key}/status"].combine_chunks()),
         "explanation": table[f"{key}/explanation"].combine_chunks(),
+        "details": table[details].combine_chunks()
+        if details in table.column_names
+        else pa.nulls(len(table), pa.string()),
     }
+
+
+def generated_in(table: pa.Table) -> dict[str, pa.Array]:
+    return {name.removeprefix(_GENERATED): table[name] for name in table.column_names if name.startswith(_GENERATED)}
+
+
+def answered(rows: pa.Table, generated: Mapping[str, pa.Array]) -> pa.Table:
+    """The rows with what the models said in its place, and the facts of each answer after it."""
+    return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | dict(generated))

@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from scoreloop.core.config import SuiteName
-from scoreloop.core.messages import stable_id
-from scoreloop.core.records import Stored
+from scoreloop.core.records import Stored, stable_id
 from scoreloop.ports import Store
 from scoreloop.state.objects import load, names_in, required, settle
 

@@ -46,6 +46,7 @@ class Evidence:
     lowest: float
     highest: float
     doubt: str  # what the range allows for; empty if it is only the value
+    aside: str = ""
 
 
 def decide(gate: Gate, evidence: Evidence) -> GateResult:
@@ -58,7 +59,9 @@ def decide(gate: Gate, evidence: Evidence) -> GateResult:
         reason += (
             f": {evidence.doubt} it is {_beside_bar(evidence.lowest, gate)} to {_beside_bar(evidence.highest, gate)}"
         )
-    return GateResult(gate=gate.text, verdict=verdict, reason=reason)
+    return GateResult(
+        gate=gate.text, verdict=verdict, reason=f"{reason}, {evidence.aside}" if evidence.aside else reason
+    )
 
 
 def overall(verdicts: Sequence[Verdict]) -> Verdict | None:

@@ -2,19 +2,28 @@
 
 from scoreloop.adapters.google.bigquery import BigQueryWarehouse
 from scoreloop.adapters.google.clients import Clients
+from scoreloop.adapters.google.identity import GoogleIdentity
 from scoreloop.adapters.google.monitoring import CloudMonitor
 from scoreloop.adapters.google.pubsub import PubSubBus
 from scoreloop.adapters.google.storage import BucketDatasets, BucketStore
-from scoreloop.core.topology import Deployment
+from scoreloop.core.topology import ACK_DEADLINE_SECONDS, Deployment
 from scoreloop.ports import Ports
+from scoreloop.state.replies import StoreCache
+
+# Leaves time for a call's usual deadline of two minutes, and for saving.
+_CALLING_SECONDS = ACK_DEADLINE_SECONDS - 180
 
 
 def cloud_ports(deployment: Deployment) -> Ports:
     clients = Clients(deployment.project)
+    store = BucketStore(clients, deployment.state_bucket)
     return Ports(
-        store=BucketStore(clients, deployment.state_bucket),
+        store=store,
         bus=PubSubBus(clients, deployment),
         warehouse=BigQueryWarehouse(clients, deployment),
         datasets=BucketDatasets(clients),
         monitor=CloudMonitor(clients, deployment),
+        cache=StoreCache(store),
+        identity=GoogleIdentity(),
+        calling_seconds=_CALLING_SECONDS,
     )

@@ -2,90 +2,127 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Protocol
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import pyarrow as pa
 
+from scoreloop.adapters.google.identity import GoogleIdentity
+from scoreloop.adapters.local.cache import SqliteCache
 from scoreloop.adapters.local.services import LocalFiles, NoMonitor, QueueBus
 from scoreloop.adapters.local.store import FolderStore
 from scoreloop.adapters.local.warehouse import FolderWarehouse
 from scoreloop.core.config import Config, Suite
 from scoreloop.core.messages import Delivery, Message
-from scoreloop.core.results import Result, RunHeader
+from scoreloop.core.model_config import Part
+from scoreloop.core.results import Estimate, Result, RunHeader
 from scoreloop.core.topology import Deployment
 from scoreloop.datasets.columns import Layout
 from scoreloop.datasets.dataset import Dataset
 from scoreloop.datasets.objects import object_source
-from scoreloop.ports import Ports, utc_now
+from scoreloop.ports import Ports, Progress, utc_now
 from scoreloop.runs.advance import publish_next
-from scoreloop.runs.opening import open_dataset
+from scoreloop.runs.casting import Casting
+from scoreloop.runs.opening import dataset_of, open_dataset
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
 from scoreloop.state.endings import ended
 from scoreloop.state.outcomes import outcome_of
+from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
 from scoreloop.wiring.routes import Handlers
 from scoreloop.wiring.workers import Workers
 
 
-class Progress(Protocol):
-    def __call__(self, step: str, done: int, total: int | None) -> None: ...
-
-
 class Home:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, functions: Mapping[Part, Callable[..., Any]] | None = None) -> None:
         self.path = path.expanduser().resolve()
         self.store = FolderStore(self.path / "state")
         self.warehouse = FolderWarehouse(self.path / "warehouse")
         self.bus = QueueBus()
-        self.ports = Ports(self.store, self.bus, self.warehouse, LocalFiles(), NoMonitor())
-        self._handlers = Handlers(self.ports, Config(), Deployment.named("local"))
+        cache = SqliteCache(self.store.root / "replies.sqlite")
+        self.ports = Ports(
+            self.store,
+            self.bus,
+            self.warehouse,
+            LocalFiles(),
+            NoMonitor(),
+            cache,
+            GoogleIdentity(),
+            functions=functions or {},
+        )
 
-    def handle(self, message: Message) -> None:
-        self._handlers.handle(message.topic, Delivery("local", message.data, message.attributes))
+    def handle(self, message: Message, progress: Progress | None = None) -> None:
+        ports = replace(self.ports, progress=progress) if progress else self.ports
+        handlers = Handlers(ports, Config(), Deployment.named("local"))
+        handlers.handle(message.topic, Delivery("local", message.data, message.attributes))
 
     def query(self, sql: str) -> Iterator[pa.RecordBatch]:
         from scoreloop.adapters.local.query import query
 
         return query(self.warehouse, sql)
 
-    def run(self, data: Any, name: str, suite: Suite, selection: Selection, progress: Progress) -> Result:
-        now = utc_now()
-        run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}{secrets.token_hex(3)}"
-        dataset = os.fspath(data) if _is_path(data) else None
-        header = RunHeader(run_id=run_id, suite=name, dataset=dataset, labels=suite.labels, started_at=now)
+    def judgments(self, run_id: str) -> Iterator[pa.RecordBatch]:
+        """`run_id` must be one of ours, since it goes into the query."""
+        return self.query(f"SELECT * FROM judgments WHERE run_id = '{run_id}' ORDER BY position, metric")
+
+    def run(self, data: Any, name: str, casting: Casting, selection: Selection, progress: Progress) -> Result:
+        header = _header(data, name, casting.suite)
+        run = RunState(self.store, header.run_id)
         try:
             with Workers(_handle_in_worker) as workers:
-                with open_data(data, suite) as rows:
-                    workers.expect(Path(dataset).expanduser().stat().st_size if dataset else 0)
+                # Model calls mostly wait, and one process must see them all to keep within the quota.
+                expect = (lambda size: None) if selection.calls_models or casting.answerers else workers.expect
+                with open_data(data, casting.suite) as rows:
+                    expect(Path(header.dataset).expanduser().stat().st_size if header.dataset else 0)
                     self._keep_out_of_git()
-                    plan = plan_run(self.store, header, suite, selection, _Watched(rows, progress, workers))
-                publish_next(self.ports, RunState(self.store, run_id), plan)
-                self._score(plan.bounds, workers, progress)
+                    plan = plan_run(self.store, header, casting, selection, _Watched(rows, progress, expect))
+                publish_next(self.ports, run, plan)
+                self._score(plan, workers, progress)
             while self.bus.waiting:
                 self.handle(self.bus.waiting.popleft())
         except BaseException:
             # No sweep will take this run up again, so what it staged would only fill the disk.
-            if outcome_of(self.store, run_id) is None:
-                self.store.delete_folder(f"runs/{run_id}")
-                self.warehouse.discard(run_id)
+            if outcome_of(self.store, run.run_id) is None:
+                self.store.delete_folder(f"runs/{run.run_id}")
+                self.warehouse.discard(run.run_id)
             raise
-        result = ended(self.store, run_id)
+        result = ended(self.store, run.run_id)
         assert result is not None
         return result
 
-    def _score(self, bounds: list[int], workers: Workers, progress: Progress) -> None:
+    def estimate(self, data: Any, name: str, casting: Casting, selection: Selection) -> Estimate:
+        from scoreloop.runs.calling import estimate
+
+        header = _header(data, name, casting.suite)
+        with TemporaryDirectory() as folder, open_data(data, casting.suite) as rows:
+            scratch = FolderStore(Path(folder))
+            plan = plan_run(scratch, header, casting, selection, rows)
+            return estimate(self.ports, RunState(scratch, header.run_id), plan)
+
+    def _score(self, plan: Plan, workers: Workers, progress: Progress) -> None:
         shards = list(self.bus.waiting)
         self.bus.waiting.clear()
-        done = 0
-        progress("Scoring", done, bounds[-1])
+        done, sizes = 0, [stop - start for start, stop in pairwise(plan.bounds)]
+
+        def within(size: int, _step: str, answered: int, asked: int | None) -> None:
+            progress("Scoring", done + size * answered // (asked or 1), plan.bounds[-1])
+
+        progress("Scoring", done, plan.bounds[-1])
+        if plan.lineup.models:
+            for size, message in zip(sizes, shards, strict=True):
+                self.handle(message, partial(within, size))
+                done += size
+            return
         for shard, published in workers.each([(self.path, message) for message in shards]):
-            done += bounds[shard + 1] - bounds[shard]
-            progress("Scoring", done, bounds[-1])
+            done += sizes[shard]
+            progress("Scoring", done, plan.bounds[-1])
             self.bus.publish(published)
 
     def _keep_out_of_git(self) -> None:
@@ -95,13 +132,21 @@ class Home:
                 folder.create(".gitignore", b"*\n")
 
 
+def _header(data: Any, name: str, suite: Suite) -> RunHeader:
+    """Ids sort by time."""
+    now = utc_now()
+    run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}{secrets.token_hex(3)}"
+    dataset = os.fspath(data) if is_path(data) else None
+    return RunHeader(run_id=run_id, suite=name, dataset=dataset, labels=suite.labels, started_at=now)
+
+
 def open_data(data: Any, suite: Suite) -> AbstractContextManager[Dataset]:
-    if _is_path(data):
+    if is_path(data):
         return open_dataset(LocalFiles(), os.fspath(data), suite)
-    return nullcontext(Dataset(object_source(data), suite.columns))
+    return nullcontext(dataset_of(object_source(data), suite))
 
 
-def _is_path(data: Any) -> bool:
+def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
@@ -118,7 +163,7 @@ class _Watched:
 
     dataset: Dataset
     progress: Progress
-    workers: Workers
+    expect: Callable[[int], None]
 
     @property
     def layout(self) -> Layout:
@@ -129,5 +174,5 @@ class _Watched:
         for table in self.dataset.tables():
             count, size = count + len(table), size + table.nbytes
             self.progress("Reading", count, None)
-            self.workers.expect(size)
+            self.expect(size)
             yield table

@@ -13,7 +13,8 @@ PUBSUB = "PUBSUB_EMULATOR_HOST"
 BIGQUERY = "BIGQUERY_EMULATOR_HOST"
 BIGQUERY_STORAGE = "BIGQUERY_STORAGE_EMULATOR_HOST"
 MONITORING = "MONITORING_EMULATOR_HOST"
-_EMULATORS = (STORAGE, PUBSUB, BIGQUERY, BIGQUERY_STORAGE, MONITORING)
+SECRET_MANAGER = "SECRET_MANAGER_EMULATOR_HOST"
+_EMULATORS = (STORAGE, PUBSUB, BIGQUERY, BIGQUERY_STORAGE, MONITORING, SECRET_MANAGER)
 
 # For a call with its retries. The clients' own limits reach a day; Pub/Sub is better placed to wait that long.
 PATIENCE_SECONDS = 60
@@ -61,7 +62,7 @@ class Clients:
 
 
 def grpc_client(kind: Any, variable: str) -> Any:
-    host = _emulator(variable)
+    host = emulator(variable)
     if host is None:
         return kind()
     import grpc
@@ -70,7 +71,7 @@ def grpc_client(kind: Any, variable: str) -> Any:
 
 
 def _http_settings(variable: str) -> dict[str, Any]:
-    host = _emulator(variable)
+    host = emulator(variable)
     if host is None:
         return {}
     from google.auth.credentials import AnonymousCredentials
@@ -79,7 +80,7 @@ def _http_settings(variable: str) -> dict[str, Any]:
     return {"credentials": AnonymousCredentials(), "client_options": {"api_endpoint": endpoint}}
 
 
-def _emulator(variable: str) -> str | None:
+def emulator(variable: str) -> str | None:
     """A half-emulated set-up would send test data to the real cloud, so it is refused."""
     host = os.environ.get(variable)
     if not host and (others := [other for other in _EMULATORS if os.environ.get(other)]):

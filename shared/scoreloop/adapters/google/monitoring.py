@@ -51,5 +51,5 @@ class CloudMonitor:
         return {
             "metric": {"type": METRIC_PREFIX + point.name, "labels": point.labels},
             "resource": {"type": "generic_task", "labels": resource},
-            "points": [{"interval": {"end_time": utc_now()}, "value": {"double_value": point.value}}],
+            "points": [{"interval": {"end_time": utc_now()}, "value": {"double_value": float(point.value)}}],
         }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from scoreloop.adapters.local.store import FolderStore
-from scoreloop.core.messages import stable_id
+from scoreloop.core.records import stable_id
 from scoreloop.core.schema import CLUSTER_BY
 from scoreloop.core.tables import to_parquet
 from scoreloop.ports import StreamsLost

@@ -1,0 +1,173 @@
+"""The config of a model. It is copied into plans, so it says where a key is kept and never holds one."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import parse_qs, urlsplit
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from scoreloop.core.placeholders import check_placeholders, placeholders
+from scoreloop.core.records import Section, Unquoted, stable_id
+from scoreloop.core.roles import ROLES
+
+Kind = Literal[
+    "gemini", "openai", "vertex_endpoint", "http", "agent_engine", "adk", "python", "model_armor", "vertex_evaluation"
+]
+# What a model does in a run.
+Part = Literal["judge", "candidate", "baseline", "model_armor", "vertex"]
+
+_RESOURCE = r"projects/[\w.:-]+/locations/[a-z0-9-]+/{}/[\w-]+"
+_MODEL_FORMS: dict[Kind, tuple[str, str]] = {
+    "gemini": (r"[\w.@-]+|" + _RESOURCE.format("endpoints"), "a model's id, or a tuned model's endpoint"),
+    "openai": (r".+", "the server's name for the model"),
+    "vertex_endpoint": (_RESOURCE.format("endpoints"), "projects/P/locations/L/endpoints/ID"),
+    "agent_engine": (_RESOURCE.format("reasoningEngines"), "projects/P/locations/L/reasoningEngines/ID"),
+    "adk": (r"[\w.-]+", "the app's name"),
+    "python": (r".+:.+", "module:function"),
+    "model_armor": (_RESOURCE.format("templates"), "projects/P/locations/L/templates/ID"),
+}
+_AT_A_URL: tuple[Kind, ...] = ("openai", "http", "adk")
+_SECRET_NAME = re.compile(r"authorization|cookie|secret|password|api.?key|^key$|(^|[-_])token$", re.IGNORECASE)
+# These change how a model is reached or paid, and not what it replies.
+_NO_BEARING_ON_REPLIES = {
+    "project",
+    "location",
+    "api_key_env",
+    "api_key_secret",
+    "api_key_header",
+    "id_token",
+    "audience",
+    "timeout_seconds",
+    "max_concurrency",
+    "price",
+}
+
+JsonObject = Annotated[dict[str, Any], BeforeValidator(Unquoted.typed)]
+
+
+class Price(Section):
+    """In US dollars: for a million tokens, and for a call."""
+
+    input: float = Field(default=0, ge=0)
+    output: float = Field(default=0, ge=0)
+    call: float = Field(default=0, ge=0)
+
+
+class Model(Section):
+    kind: Kind
+    model: str = ""
+    url: str | None = None
+    version: str | None = None
+    project: str | None = Field(default=None, pattern=r"^[\w.:-]+$")
+    location: str | None = Field(default=None, pattern=r"^[a-z0-9-]+$")
+
+    api_key_env: str | None = Field(default=None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    api_key_secret: str | None = Field(default=None, pattern=r"^projects/[\w.:-]+/secrets/[\w-]+(/versions/\w+)?$")
+    api_key_header: str = "Authorization"
+    id_token: bool = False
+    audience: str | None = None
+    headers: dict[str, str] = {}
+
+    # Of a service with no standard protocol: its request, and JMESPath expressions into its reply.
+    request: JsonObject = {"prompt": "{prompt}"}
+    response_path: str | None = None
+    context_path: str | None = None
+    tool_calls_path: str | None = None
+
+    parameters: JsonObject = {}
+    thinking_level: Literal["minimal", "low", "medium", "high"] | None = None
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    timeout_seconds: float = Field(default=120, gt=0, le=3600)
+    max_concurrency: int | None = Field(default=None, ge=1, le=2048)
+    price: Price | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Of everything that can change a reply."""
+        return stable_id(self.model_dump(exclude=_NO_BEARING_ON_REPLIES))
+
+    @property
+    def row_fields(self) -> list[str]:
+        """The placeholders of `request` that are filled straight from the row."""
+        return [name for name in placeholders(self.request) if name not in ("prompt", "history", "session")]
+
+    @property
+    def is_agent(self) -> bool:
+        """It keeps a conversation in a session of its own, and takes no history."""
+        return self.kind in ("adk", "agent_engine")
+
+    @property
+    def name(self) -> str:
+        return self.model or self.url or self.kind
+
+    @property
+    def signature(self) -> str:
+        """A model that has a name is the same model on another server."""
+        settings = self.model_dump(exclude=_NO_BEARING_ON_REPLIES | {"url"})
+        return f"{self.name}{f'@{self.version}' if self.version else ''}#{stable_id(settings)[:8]}"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        pattern, form = _MODEL_FORMS.get(self.kind, (".*", ""))
+        if not re.fullmatch(pattern, self.model):
+            raise ValueError(f"`model` must be {form}")
+        if self.kind == "http" and self.response_path is None:
+            raise ValueError("an http model needs a response_path: where its reply has the answer")
+        check_placeholders(self.request, [*ROLES, "session"])
+        for path in filter(None, (self.response_path, self.context_path, self.tool_calls_path)):
+            import jmespath
+
+            try:
+                jmespath.compile(path)
+            except ValueError:
+                raise ValueError(f"{path!r} is not a JMESPath expression") from None
+        return self
+
+    @model_validator(mode="after")
+    def _keeps_secrets(self) -> Self:
+        url = urlsplit(self.url or "")
+        host = url.hostname or ""
+        if (self.url or self.kind in _AT_A_URL) and (url.scheme not in ("http", "https") or not host):
+            raise ValueError("`url` must begin with http:// or https://")
+        names = [*self.headers, *parse_qs(url.query), *self.request, *self.parameters]
+        if url.username or any(map(_SECRET_NAME.search, names)):
+            raise ValueError("a key written here would be stored with each run; use api_key_env or api_key_secret")
+        if self.id_token and url.scheme != "https" and not is_loopback(host):
+            raise ValueError("an ID token is only sent over https")
+        if self.kind not in _AT_A_URL:
+            if self.api_key_env or self.api_key_secret or self.id_token:
+                raise ValueError(f"a {self.kind} model takes no key")
+            if self.url and not (url.scheme == "https" and host.endswith((".googleapis.com", ".vertexai.goog"))):
+                raise ValueError("your Google credentials are only sent to Google's hosts, over https")
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    return host in ("localhost", "127.0.0.1", "::1")
+
+
+class Template(Section):
+    """How a row becomes a candidate's prompt."""
+
+    text: str = "{prompt}"
+    system: str | None = None
+    version: str | None = None
+
+    @property
+    def signature(self) -> str:
+        """The hash gives away a template that changed while its version did not."""
+        return f"{self.version or ''}#{stable_id(self.text, self.system)[:8]}"
+
+    @model_validator(mode="after")
+    def _known_placeholders(self) -> Self:
+        check_placeholders([self.text, self.system], [role for role in ROLES if not role.endswith("response")])
+        return self
+
+
+class Budget(Section):
+    """Hard caps. None is no cap."""
+
+    usd: float | None = Field(default=None, ge=0)
+    calls: int | None = Field(default=None, ge=0)
+    usd_per_day: float | None = Field(default=None, ge=0)
+    calls_per_day: int | None = Field(default=None, ge=0)

@@ -1,0 +1,1 @@
+"""Metrics that need a model to read the answer."""

@@ -1,0 +1,1 @@
+"""Calling a model: its protocol, its quota, the cache and the budget."""

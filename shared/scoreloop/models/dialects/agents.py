@@ -1,0 +1,72 @@
+"""ADK agents, on Agent Engine or behind ADK's API server. The agent keeps a conversation's state in its session."""
+
+import re
+from typing import Any
+
+from scoreloop.core.schema import Status
+from scoreloop.models.dialects.base import Dialect, Post, merged, vertex_url
+from scoreloop.models.dialects.gemini import absorb_parts
+from scoreloop.models.exchange import NoResult, PassingFault, Prompt, Reply
+
+_USER = "scoreloop"
+_PASSING = re.compile(r"RESOURCE_EXHAUSTED|UNAVAILABLE|RateLimit")
+
+
+class _Agent(Dialect):
+    lines = True
+
+    def absorb(self, reply: Reply, event: Any) -> None:
+        """Events come in camel case from the API server and in snake case from Agent Engine."""
+        # The status line is sent before the agent starts, so its errors come as events.
+        if "error" in event or ("code" in event and "message" in event):
+            raise PassingFault("the agent raised an error", may_be_billed=True)
+        code = event.get("errorCode") or event.get("error_code")
+        if code and _PASSING.search(f"{code} {event.get('errorMessage') or event.get('error_message')}"):
+            raise PassingFault("the agent's own model was busy", may_be_billed=True)
+        if code and code != "MAX_TOKENS":
+            raise NoResult(Status.FAILED, f"the agent stopped with {code}")
+        reply.complete, reply.cut_off = True, bool(code)
+        if event.get("partial"):  # repeated in the event that follows
+            return
+        # The answer is the last thing said; what came before it was talk on the way.
+        before, reply.text, reply.tool_calls = reply.text, "", reply.tool_calls or []
+        absorb_parts(reply, event.get("content"))
+        reply.text = reply.text or before
+        if usage := event.get("usageMetadata") or event.get("usage_metadata"):
+            counts = {name.replace("_", "").lower(): count or 0 for name, count in usage.items()}
+            thinking = int(counts.get("thoughtstokencount", 0))
+            reply.input_tokens = (reply.input_tokens or 0) + int(counts.get("prompttokencount", 0))
+            reply.output_tokens += int(counts.get("candidatestokencount", 0)) + thinking
+            reply.thinking_tokens += thinking
+
+
+class AdkServer(_Agent):
+    def new_session(self) -> Post:
+        return Post(self._url(f"apps/{self.model.model}/users/{_USER}/sessions"), {})
+
+    def session_id(self, body: Any) -> str:
+        return str(body["id"])
+
+    def request(self, prompt: Prompt) -> Post:
+        message = {"role": "user", "parts": [{"text": prompt.whole_text}]}
+        body = {"appName": self.model.model, "userId": _USER, "sessionId": prompt.session, "newMessage": message}
+        return Post(self._url("run_sse"), merged(body, self.model.parameters))
+
+    def _url(self, path: str) -> str:
+        return f"{(self.model.url or '').rstrip('/')}/{path}"
+
+
+class AgentEngine(_Agent):
+    google = True
+
+    def new_session(self) -> Post:
+        body = {"classMethod": "async_create_session", "input": {"user_id": _USER}}
+        return Post(vertex_url(self.model, f"{self.model.model}:query"), body)
+
+    def session_id(self, body: Any) -> str:
+        return str(body["output"]["id"])
+
+    def request(self, prompt: Prompt) -> Post:
+        arguments = {"user_id": _USER, "session_id": prompt.session, "message": prompt.whole_text}
+        body = {"classMethod": "async_stream_query", "input": merged(arguments, self.model.parameters)}
+        return Post(vertex_url(self.model, f"{self.model.model}:streamQuery?alt=sse"), body)

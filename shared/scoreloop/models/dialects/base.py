@@ -1,0 +1,67 @@
+"""What every dialect provides."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple
+
+from scoreloop.core.model_config import Model
+from scoreloop.models.exchange import Prompt, Reply
+
+
+class Post(NamedTuple):
+    url: str
+    body: Any
+
+
+class Dialect(ABC):
+    # Whether it takes the caller's Google access token.
+    google: ClassVar[bool] = False
+    # Whether its body is one JSON value a line, even where it is not sent as server-sent events.
+    lines: ClassVar[bool] = False
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @abstractmethod
+    def request(self, prompt: Prompt) -> Post: ...
+
+    @abstractmethod
+    def absorb(self, reply: Reply, event: Any) -> None:
+        """Add a whole body, or one event of a stream, to the reply."""
+
+    def new_session(self) -> Post | None:
+        """The request that opens a session, for a service that issues their ids."""
+        return None
+
+    def session_id(self, body: Any) -> str:
+        raise NotImplementedError
+
+
+def vertex_url(model: Model, path: str, version: str = "v1") -> str:
+    """`path` begins with projects/P/locations/L, and each location has a host of its own."""
+    location = path.split("/")[3].partition(":")[0]
+    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+    origin = model.url or f"https://{hosts.get(location, f'{location}-aiplatform')}.googleapis.com"
+    return f"{origin.rstrip('/')}/{version}/{path}"
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's parameters win, level by level."""
+    both = {
+        key: merged(body[key], value) if isinstance(body.get(key), dict) and isinstance(value, dict) else value
+        for key, value in extra.items()
+    }
+    return {key: value for key, value in {**body, **both}.items() if value is not None}
+
+
+def tool_call(call: Mapping[str, Any]) -> dict[str, Any]:
+    """In Vertex's form, from any of the usual ones."""
+    call = call.get("function", call)
+    name = call.get("tool_name") or call.get("tool") or call["name"]
+    arguments: Any = next((call[key] for key in ("tool_input", "arguments", "args", "input") if key in call), {})
+    if isinstance(arguments, str):
+        with suppress(ValueError):
+            arguments = json.loads(arguments)
+    return {"tool_name": name, "tool_input": arguments}

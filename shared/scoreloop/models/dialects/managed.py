@@ -1,0 +1,28 @@
+"""Google's own scorers. They take a body that the metric builds, and their reply is data."""
+
+from typing import Any
+
+from scoreloop.models.dialects.base import Dialect, Post, vertex_url
+from scoreloop.models.exchange import Prompt, Reply
+
+
+class _Scorer(Dialect):
+    google = True
+
+    def absorb(self, reply: Reply, event: Any) -> None:
+        reply.data, reply.complete = event, True
+
+
+class ModelArmor(_Scorer):
+    def request(self, prompt: Prompt) -> Post:
+        template = self.model.model
+        method = "sanitizeUserPrompt" if "userPromptData" in prompt.fields else "sanitizeModelResponse"
+        return Post(
+            f"https://modelarmor.{template.split('/')[3]}.rep.googleapis.com/v1/{template}:{method}", prompt.fields
+        )
+
+
+class VertexEvaluation(_Scorer):
+    def request(self, prompt: Prompt) -> Post:
+        path = f"projects/{self.model.project}/locations/{self.model.location}:evaluateInstances"
+        return Post(vertex_url(self.model, path, "v1beta1" if "metrics" in prompt.fields else "v1"), prompt.fields)

@@ -1,0 +1,62 @@
+"""Any server that speaks OpenAI's Chat Completions."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from scoreloop.core.schema import Status
+from scoreloop.models.dialects.base import Dialect, Post, merged
+from scoreloop.models.exchange import NoResult, PassingFault, Prompt, Reply
+
+
+class OpenAi(Dialect):
+    @cached_property
+    def _url(self) -> str:
+        url = urlsplit(self.model.url or "")
+        return url._replace(path=url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions").geturl()
+
+    @cached_property
+    def _is_openai(self) -> bool:
+        """Its reasoning models refuse `max_tokens` and `temperature`, which other servers need."""
+        return (urlsplit(self._url).hostname or "").endswith(("api.openai.com", ".azure.com"))
+
+    def request(self, prompt: Prompt) -> Post:
+        content: Any = prompt.text
+        if media := prompt.media:
+            if not media.mime_type.startswith("image/") or (media.uri or "").startswith("gs://"):
+                raise NoResult(Status.FAILED, "videos and gs:// addresses need a Gemini judge")
+            url = media.uri or f"data:{media.mime_type};base64,{media.as_base64()}"
+            content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": prompt.text}]
+        system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        body: dict[str, Any] = {
+            "model": self.model.model,
+            "messages": [*system, *(turn._asdict() for turn in prompt.history), {"role": "user", "content": content}],
+            "max_completion_tokens" if self._is_openai else "max_tokens": self.model.max_output_tokens,
+            "reasoning_effort": self.model.thinking_level,
+        }
+        if prompt.schema:
+            schema = {"name": "verdict", "strict": True, "schema": prompt.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+            body["temperature"] = 0 if prompt.sample is None and not self._is_openai else None
+        else:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        return Post(self._url, merged(body, self.model.parameters))
+
+    def absorb(self, reply: Reply, event: Any) -> None:
+        if event.get("error"):
+            raise PassingFault("an error in the middle of the reply", may_be_billed=True)
+        if (usage := event.get("usage")) and "prompt_tokens" in usage:
+            reply.input_tokens = int(usage["prompt_tokens"])
+            reply.thinking_tokens = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
+            # Some servers count thinking in the total only.
+            beyond_input = int(usage.get("total_tokens") or 0) - reply.input_tokens
+            reply.output_tokens = max(int(usage.get("completion_tokens") or 0), beyond_input)
+        for choice in (event.get("choices") or [])[:1]:
+            message = choice.get("message") or choice.get("delta") or {}
+            content = message.get("content") or ""
+            reply.text += content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+            reason = choice.get("finish_reason")
+            reply.complete |= bool(reason) or "message" in choice
+            reply.cut_off |= reason == "length"
+            if message.get("refusal") or reason == "content_filter":
+                reply.blocked = "refusal" if message.get("refusal") else reason

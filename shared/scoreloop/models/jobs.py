@@ -1,0 +1,144 @@
+"""The units of work that are cached: a question to a judge, and a conversation with a candidate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import msgspec
+
+from scoreloop.core.schema import Status
+from scoreloop.models.exchange import NoResult, PassingFault, Prompt, Reply, Turn, Unreadable
+from scoreloop.models.line import Channel, back_off
+
+_MOST_ANSWER_BYTES = 4 * 2**20
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    value: Any = None  # JSON
+    status: Status = Status.SCORED
+    reason: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == Status.SCORED
+
+
+class Job(Protocol):
+    @property
+    def identity(self) -> Any:
+        """Everything about the job that can change its outcome, as JSON."""
+
+    @property
+    def lasting(self) -> bool:
+        """Whether that holds in a later run too."""
+
+    async def do(self, channel: Channel) -> Outcome: ...
+
+    def guess(self) -> tuple[Sequence[Prompt], Outcome]:
+        """For a dry run: what would be sent, and a likely outcome."""
+
+
+@dataclass(frozen=True)
+class Question:
+    prompt: Prompt
+    read: Callable[[Reply], Any]  # raises Unreadable
+    likely: Any = None
+
+    @property
+    def identity(self) -> Any:
+        return self.prompt.identity
+
+    @property
+    def lasting(self) -> bool:
+        """An object in a bucket can be replaced under its name."""
+        return not (self.prompt.media and self.prompt.media.uri)
+
+    def guess(self) -> tuple[Sequence[Prompt], Outcome]:
+        return [self.prompt], Outcome(self.likely)
+
+    async def do(self, channel: Channel) -> Outcome:
+        try:
+            return await self._ask(channel, self.prompt)
+        except Unreadable as fault:
+            # At temperature 0 the very same prompt would get the very same reply.
+            reminder = f"\n\nYour last reply could not be used: {fault}. Reply with only the JSON object described."
+        try:
+            return await self._ask(channel, replace(self.prompt, text=self.prompt.text + reminder))
+        except Unreadable as fault:
+            return Outcome(status=Status.HICCUP, reason=f"the judge's reply was unreadable twice: {fault}")
+
+    async def _ask(self, channel: Channel, prompt: Prompt) -> Outcome:
+        reply = await channel.send(prompt)
+        if reply.blocked:
+            return Outcome(status=Status.FAILED, reason=f"the judge's reply was blocked ({reply.blocked})")
+        if reply.cut_off:
+            return Outcome(status=Status.HICCUP, reason="the judge's reply was cut off at max_output_tokens")
+        return Outcome(self.read(reply))
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Saved only as a whole, because an agent cannot go on from turns that it never saw.
+
+    Its value has an answer for each turn, up to the first that got none.
+    """
+
+    turns: Sequence[Prompt]
+    # Repeats of one prompt are trials of their own, and are not answered from each other.
+    trial: int
+    lasting: bool = True
+
+    @property
+    def identity(self) -> Any:
+        return [[turn.identity for turn in self.turns], self.trial]
+
+    def guess(self) -> tuple[Sequence[Prompt], Outcome]:
+        answers = [{"text": f"{self.trial} {hash(turn.text)} " + "word " * 240} for turn in self.turns]
+        so_far: list[dict[str, Any]] = []
+        sent = []
+        for answer in answers:
+            sent.append(self._next_turn(so_far, ""))
+            so_far.append(answer)
+        return sent, Outcome(answers)
+
+    async def do(self, channel: Channel) -> Outcome:
+        """After a fault nobody knows what the agent remembers, so the conversation starts again in a new session."""
+        faults: list[PassingFault] = []
+        answers: list[dict[str, Any]] = []
+        unreadable = 0
+        try:
+            while True:
+                try:
+                    answers.clear()
+                    session = await channel.new_session()
+                    while len(answers) < len(self.turns):
+                        answers.append(_answer(await channel.send(self._next_turn(answers, session), repeatable=False)))
+                    return Outcome(answers)
+                except Unreadable as fault:
+                    if (unreadable := unreadable + 1) == 2:
+                        raise NoResult(Status.FAILED, f"the reply was unreadable twice: {fault}") from None
+                except PassingFault as fault:
+                    faults.append(fault)
+                    await back_off(faults)
+        except NoResult as fault:
+            return Outcome(answers, fault.status, fault.reason)
+
+    def _next_turn(self, answers: list[dict[str, Any]], session: str) -> Prompt:
+        history = list(self.turns[0].history)
+        for turn, answer in zip(self.turns, answers, strict=False):
+            history += [Turn("user", turn.text), Turn("assistant", answer["text"])]
+        return replace(self.turns[len(answers)], history=tuple(history), session=session)
+
+
+def _answer(reply: Reply) -> dict[str, Any]:
+    if reply.blocked:
+        raise NoResult(Status.FAILED, f"the answer was blocked ({reply.blocked})")
+    kept = ("text", "context", "tool_calls", "cut_off", "latency_seconds", "first_token_seconds")
+    answer = {name: getattr(reply, name) for name in kept}
+    try:
+        size = len(msgspec.json.encode(answer))
+    except (TypeError, UnicodeError):
+        raise Unreadable("it cannot be stored as JSON") from None
+    if size > _MOST_ANSWER_BYTES:
+        raise NoResult(Status.FAILED, f"the answer is over {_MOST_ANSWER_BYTES >> 20} MiB")
+    return answer

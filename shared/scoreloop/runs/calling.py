@@ -1,0 +1,74 @@
+"""One attempt at a shard that calls models: its claim, its allowance, and saving replies as they come."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from threading import Event, Thread
+
+import pyarrow as pa
+
+from scoreloop.core.errors import Unavailable
+from scoreloop.core.results import Estimate
+from scoreloop.models.caller import Caller, Memory
+from scoreloop.models.estimate import Estimator
+from scoreloop.models.line import Account
+from scoreloop.models.purse import Purse
+from scoreloop.ports import Ports
+from scoreloop.runs.measuring import with_models
+from scoreloop.state import attempts
+from scoreloop.state.allowance import Allowances
+from scoreloop.state.plan import Plan
+from scoreloop.state.runs import RunState
+
+
+def score_with_models(ports: Ports, run: RunState, plan: Plan, shard: int, rows: pa.Table) -> pa.Table | None:
+    """The shard's scores, or None if another attempt is at work on them."""
+    attempt = attempts.claim(ports.store, run.run_id, shard)
+    if attempt is None:
+        return None
+    shard_id = f"{run.run_id}/{shard}"
+    allowances = Allowances(ports, plan.header, plan.lineup.budget, f"{shard_id}/{attempt.number}")
+    account = Account(Purse(allowances), time.monotonic() + (ports.calling_seconds or math.inf))
+    caller = Caller(ports, plan.lineup.models, Memory(ports.cache, shard_id, resumed=attempt.number > 0), account)
+    beats = count(1)
+    # Undone in reverse, and each step even if the one before it fails.
+    with ExitStack() as ending:
+        ending.callback(lambda: attempt.end(account.usage))
+        ending.enter_context(_repeating(lambda: attempt.beat(next(beats), account.usage)))
+        ending.callback(lambda: allowances.settle(account.purse.spent))
+        ending.callback(caller.save)
+        ending.enter_context(_repeating(caller.save))
+        ending.callback(caller.close)
+        # The attempt that we waited for may have finished the job.
+        scores = run.saved_scores(shard) if attempt.number else None
+        if scores is None:
+            scores = with_models(plan, rows, caller, caller.together)
+    return run.settle_scores(shard, scores)
+
+
+def estimate(ports: Ports, run: RunState, plan: Plan) -> Estimate:
+    estimator = Estimator(plan.lineup.models, Memory(ports.cache, run.run_id, resumed=False))
+    for shard in plan.shards if plan.lineup.models else ():
+        with_models(plan, run.input(plan, shard), estimator, lambda steps: [step() for step in steps])
+    most = None if estimator.usage.cost_usd is None else estimator.most_usd
+    return Estimate(rows=plan.bounds[-1], models=plan.lineup.signatures, most_cost_usd=most, **dict(estimator.usage))
+
+
+@contextmanager
+def _repeating(action: Callable[[], None]) -> Iterator[None]:
+    over = Event()
+
+    def repeat() -> None:
+        while not over.wait(attempts.BEAT_SECONDS):
+            with suppress(Unavailable):  # the next round tries again, and the last one raises
+                action()
+
+    thread = Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

@@ -1,0 +1,73 @@
+"""A shard's rows in, its table of scores out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreloop.core.schema import Status
+from scoreloop.metrics.protocol import Batch, Measurements
+from scoreloop.state.plan import CHANGED, Plan
+from scoreloop.state.scores import answered, to_table
+
+if TYPE_CHECKING:
+    from scoreloop.models.caller import Asker
+    from scoreloop.runs.generation import Answer
+
+Together = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+
+
+def by_formulas(plan: Plan, rows: pa.Table) -> pa.Table:
+    batch = Batch(rows)
+    return to_table({key: _measure(plan, key, batch) for key in plan.metrics})
+
+
+def with_models(plan: Plan, rows: pa.Table, asker: "Asker", together: Together) -> pa.Table:
+    from scoreloop.judges.base import JudgedBatch
+    from scoreloop.runs.generation import answer_columns, generate
+
+    lineup, records = plan.lineup, rows.to_pylist()
+    parts = list(lineup.templates)
+    answers = dict(
+        zip(parts, together([partial(generate, asker, lineup, part, records) for part in parts]), strict=True)
+    )
+    generated: dict[str, pa.Array] = {}
+    for part in parts:
+        generated |= answer_columns(part, answers[part], records)
+    batch = JudgedBatch(answered(rows, generated), asker, lineup.media)
+    measured = together([partial(_measure_or_give_up, plan, key, batch) for key in plan.metrics])
+    for part in parts:
+        measured = [_explained(one, lineup.fills(part), answers[part]) for one in measured]
+    return to_table(dict(zip(plan.metrics, measured, strict=True)), generated)
+
+
+def _measure(plan: Plan, key: str, batch: Batch) -> Measurements:
+    if obstacle := plan.metrics[key].obstacle:
+        return Measurements.none(len(batch), Status.SKIPPED, obstacle)
+    metric = plan.metric(key)
+    return metric.measure(batch) if metric else Measurements.none(len(batch), Status.UNJUDGED, CHANGED)
+
+
+def _measure_or_give_up(plan: Plan, key: str, batch: Batch) -> Measurements:
+    from scoreloop.models.exchange import ModelUnusable
+
+    try:
+        return _measure(plan, key, batch)
+    except ModelUnusable as error:
+        if not plan.must_store_rows:
+            raise
+        return Measurements.none(len(batch), Status.UNJUDGED, str(error))
+
+
+def _explained(measurements: Measurements, fills: Sequence[str], answers: list["Answer"]) -> Measurements:
+    """Says why a row has no answer. It fails even if the metric only saw that the answer's context was missing."""
+    status, explanations = measurements.status.copy(), measurements.explanation.to_pylist()
+    lacks = [f"no {role}" for role in fills]
+    for place, answer in enumerate(answers):
+        if answer.error and explanations[place] in lacks:
+            status[place], explanations[place] = answer.status, f"{lacks[0]}: {answer.error}"
+    score = pc.if_else(status == Status.SCORED, measurements.score, None)
+    return replace(measurements, status=status, explanation=pa.array(explanations, pa.string()), score=score)

@@ -1,0 +1,81 @@
+"""The rate against simulated quotas, on a simulated clock."""
+
+import random
+import statistics
+
+import pytest
+
+from scoreloop.models.limiter import Pace
+
+
+def bucket(rate, burst):
+    tokens, last = burst, 0.0
+
+    def accepts(now):
+        nonlocal tokens, last
+        tokens, last = min(burst, tokens + (now - last) * rate(now)), now
+        tokens -= (accepted := tokens >= 1)
+        return accepted
+
+    return accepts
+
+
+def per_minute(limit):
+    used = {}
+
+    def accepts(now):
+        used[now // 60] = used.get(now // 60, 0) + 1
+        return used[now // 60] <= limit
+
+    return accepts
+
+
+def simulate(accepts, seconds, clients=1, retry_after=None):
+    """The calls accepted, and the share refused."""
+    paces, next_start = [Pace() for _ in range(clients)], [0.0] * clients
+    accepted = refused = 0
+    while (now := min(next_start)) < seconds:
+        client = next_start.index(now)
+        pace = paces[client]
+        pace.started(now)
+        if accepts(now):
+            accepted += 1
+        else:
+            refused += 1
+            pace.refused(now, retry_after)
+        next_start[client] = max(now + 1 / (pace.rate or 4000), pace.paused_until)
+    return accepted, refused / (accepted + refused)
+
+
+@pytest.mark.parametrize("clients", [1, 4])
+@pytest.mark.parametrize(("rate", "burst"), [(5, 5), (50, 50), (50, 5), (50, 500), (1000, 100)])
+def test_a_token_bucket_is_used_with_few_refusals(rate, burst, clients):
+    accepted, refused = simulate(bucket(lambda now: rate, burst), 60, clients)
+    assert accepted >= 0.9 * rate * 60
+    assert refused < 0.2
+
+
+@pytest.mark.parametrize(("burst", "used"), [(5, 0.65), (50, 0.9)])
+def test_with_retry_after(burst, used):
+    """Each pause wastes whatever quota the bucket cannot hold."""
+    accepted, refused = simulate(bucket(lambda now: 50, burst), 60, retry_after=1)
+    assert accepted >= used * 3000
+    assert refused < 0.05
+
+
+def test_a_quota_that_falls_and_rises_is_followed():
+    accepted, refused = simulate(bucket(lambda now: 20 if 30 < now < 60 else 200, 20), 120)
+    assert (accepted >= 0.85 * (90 * 200 + 30 * 20), refused < 0.2) == (True, True)
+
+
+def test_a_quota_for_each_minute():
+    accepted, refused = simulate(per_minute(600), 300)
+    assert (accepted >= 0.9 * 3000, refused < 0.25) == (True, True)
+
+
+@pytest.mark.parametrize(("share", "least_rate"), [(0.03, 100), (0.15, 100), (0.33, 20)])
+def test_refusals_that_slowing_down_cannot_help_do_not_bring_it_to_a_crawl(share, least_rate):
+    def accepted(draw):
+        return simulate(lambda now: now <= 0.02 or draw.random() > share, 30)[0]
+
+    assert statistics.median(accepted(random.Random(seed)) for seed in range(9)) > 30 * least_rate
