@@ -33,9 +33,10 @@ def test_python(example):
 
 
 @examples("yaml")
-def test_config(example):
+def test_config(example, monkeypatch):
+    monkeypatch.setenv("PR_URL", "https://pr.test")
     config = load_config(write("example.yaml", example))
-    assert [Selection.of(config, suite) for suite in config.suites.values()]
+    assert [Selection.of(config, suite) for suite in config.suites.values()] or config.models or config.prices
 
 
 @examples("sql")

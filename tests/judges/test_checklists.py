@@ -53,6 +53,16 @@ def test_two_candidates_face_the_same_checks(server, at_once):
     assert first == second
 
 
+def test_checks_are_kept_even_from_a_judge_whose_other_replies_are_not():
+    numbers = count()
+
+    def judge(prompt, schema):
+        return {"checks": [f"{next(numbers)}?"]} if "checks" in schema["properties"] else verdicts(True)
+
+    rows = (scored_rows([{"prompt": "Q", "response": answer}], "rubric", judge=judge)[0] for answer in "AB")
+    assert [json.loads(row["rubric/details"])["checks"][0]["check"] for row in rows] == ["0?", "0?"]
+
+
 def checked_media(server):
     return [call.body["contents"][0]["parts"][0] for call in server.calls if call.block("checks")]
 

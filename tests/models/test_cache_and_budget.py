@@ -138,6 +138,14 @@ def test_dollars_cannot_cap_an_unknown_price(server):
         evaluate(rows(1), "coherence", budget=1, **server.as_judge)
 
 
+@pytest.mark.parametrize(
+    "parameters", [{"max_tokens": 9999}, {"n": 3}, {"generationConfig": {"maxOutputTokens": 9999}}]
+)
+def test_parameters_cannot_lift_the_limit_that_the_budget_counts_on(parameters):
+    with pytest.raises(BadInput, match="max_output_tokens"):
+        evaluate("never read", config={"models": {"m": {"kind": "gemini", "model": "g", "parameters": parameters}}})
+
+
 def test_no_model_is_called_unasked(server):
     evaluate([{"prompt": "Q", "response": "A", "context": "C"}], **server.as_judge)
     assert server.calls == []

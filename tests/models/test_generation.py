@@ -4,6 +4,9 @@ import sys
 import pytest
 
 from scoreloop import BadInput, evaluate
+from scoreloop.core.model_config import Model
+from scoreloop.models.dialects.openai import OpenAi
+from scoreloop.models.exchange import Reply
 from tests.support.data import write
 from tests.support.model_server import Say, by_schema, refusal, verdict
 from tests.support.scoring import scored_rows, scores, suite
@@ -102,6 +105,7 @@ def test_a_suites_candidate_leaves_given_answers_alone_but_a_named_one_answers_a
     answered = [PROMPTS[0] | {"response": "old"}]
     assert (scores(answered, "exact_match"), server.calls) == ([0], [])
     assert scores(answered, "exact_match", candidate="m") == [1]
+    assert scores([PROMPTS[0] | {"response": ""}], "exact_match") == [1]
     assert scores([{"question": "Hi", "answer": "You said: Hi"}], "exact_match") == [1]
 
 
@@ -143,6 +147,18 @@ suites:
     assert (row["groundedness/score"], row["pairwise_relevance/score"]) == (1, 0.5)
     assert broken["groundedness/status"] == "failed"
     assert "nothing at answer.text" in broken["groundedness/explanation"]
+
+
+def test_tool_calls_that_a_stream_sends_in_fragments():
+    dialect, reply = OpenAi(Model(kind="openai", model="m", url="http://a.test")), Reply()
+    for index, function in [
+        (0, {"name": "get"}),
+        (0, {"arguments": '{"id"'}),
+        (1, {"name": "end"}),
+        (0, {"arguments": ": 1}"}),
+    ]:
+        dialect.absorb(reply, {"choices": [{"delta": {"tool_calls": [{"index": index, "function": function}]}}]})
+    assert reply.tool_calls == [{"tool_name": "get", "tool_input": {"id": 1}}, {"tool_name": "end", "tool_input": ""}]
 
 
 def turns(*names):

@@ -1,5 +1,6 @@
 """The config of a model. It is copied into plans, so it says where a key is kept and never holds one."""
 
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
@@ -28,6 +29,7 @@ _MODEL_FORMS: dict[Kind, tuple[str, str]] = {
 }
 _AT_A_URL: tuple[Kind, ...] = ("openai", "http", "adk")
 _SECRET_NAME = re.compile(r"authorization|cookie|secret|password|api.?key|^key$|(^|[-_])token$", re.IGNORECASE)
+_OUTPUT_LIMIT = re.compile(r'"(max_?(output|completion)?_?tokens|n)":', re.IGNORECASE)
 # These change how a model is reached or paid, and not what it replies.
 _NO_BEARING_ON_REPLIES = {
     "project",
@@ -113,6 +115,8 @@ class Model(Section):
             raise ValueError(f"`model` must be {form}")
         if self.kind == "http" and self.response_path is None:
             raise ValueError("an http model needs a response_path: where its reply has the answer")
+        if self.kind in ("gemini", "openai") and _OUTPUT_LIMIT.search(json.dumps(self.parameters)):
+            raise ValueError("set the output limit with max_output_tokens, which the budget relies on")
         check_placeholders(self.request, [*ROLES, "session"])
         for path in filter(None, (self.response_path, self.context_path, self.tool_calls_path)):
             import jmespath

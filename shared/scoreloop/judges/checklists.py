@@ -1,6 +1,7 @@
 """Yes-or-no checks drawn from the prompt alone, so that every candidate faces the same ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -38,7 +39,7 @@ class Rubric(Judged):
     def judge(self, batch: JudgedBatch, rows: list[Row]) -> list[Judgment]:
         supplied = [items_in(row, "rubrics") for row in rows]
         to_write = [self._writing(row) for row, checks in zip(rows, supplied, strict=True) if not checks]
-        written = iter(batch.asker.ask("judge", to_write, agree=True))
+        written = iter(batch.asker.ask("judge", to_write))
         checklists = [Outcome(checks) if checks else next(written) for checks in supplied]
         steps = [
             lost([one]) or self._checking(batch, row, one.value) for row, one in zip(rows, checklists, strict=True)
@@ -53,7 +54,8 @@ class Rubric(Judged):
         """Not from the context, which a candidate may have retrieved for itself."""
         material = {"prompt": text_in(row, "prompt") or ""}
         likely = [f"Does the response meet requirement {number} of the prompt?" for number in range(6)]
-        return question(self.writing_task, material, _CHECKS_FORMAT, _CHECKS_SCHEMA, _read_checks, likely)
+        asking = question(self.writing_task, material, _CHECKS_FORMAT, _CHECKS_SCHEMA, _read_checks, likely)
+        return replace(asking, binding=True)
 
     def _checking(self, batch: JudgedBatch, row: Row, checks: list[str]) -> Question | Judgment:
         if len(checks) > _MOST_CHECKS:

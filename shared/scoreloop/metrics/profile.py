@@ -20,14 +20,13 @@ class Profile:
     other_unspaced_characters: int = 0
 
     labels: set[str] = field(default_factory=set)
-    # Roles that have a value in some row.
+    # Roles that have some text in some row.
     filled: set[Role] = field(default_factory=set)
 
     def add(self, rows: pa.Table) -> None:
         for role in set(ROLES) - self.filled:
             values = pc.list_flatten(rows[role]) if role in LIST_ROLES else rows[role]
-            # An empty response is an answer. In any other role an empty cell is a missing value.
-            if values.null_count < len(values) and (role == "response" or pc.max(pc.binary_length(values)).as_py()):
+            if pc.max(pc.binary_length(values)).as_py():
                 self.filled.add(role)
         self._count_scripts(pc.list_flatten(rows["reference"]).combine_chunks())
         if len(self.labels) < _MOST_LABELS:

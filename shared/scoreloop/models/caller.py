@@ -25,13 +25,14 @@ _OUTCOME = msgspec.json.Decoder(Outcome)
 
 
 class Asker(Protocol):
-    def ask(self, part: Part, jobs: Sequence[Job], agree: bool = False, at_once: int | None = None) -> list[Outcome]:
-        """With `agree`, runs that do the same job at the same time all go on with the first one's outcome."""
+    def ask(self, part: Part, jobs: Sequence[Job], at_once: int | None = None) -> list[Outcome]:
+        """The outcomes, in the jobs' order."""
 
 
-def is_lasting(part: Part, model: Model) -> bool:
-    """Whether a later run may reuse its replies. Behind one URL or one function's name, the model may have changed."""
-    return model.version is not None or (part == "judge" and model.kind in ("gemini", "openai"))
+def _lasts(part: Part, model: Model, job: Job) -> bool:
+    """Whether a later run may reuse the outcome. Behind one URL or function, the model may have changed."""
+    is_pinned = model.version is not None or (part == "judge" and model.kind in ("gemini", "openai"))
+    return job.binding or (is_pinned and job.lasting)
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,15 @@ class Memory:
     resumed: bool
 
     def keys(self, part: Part, model: Model, jobs: Sequence[Job]) -> list[str]:
-        prefix, lasting = model.fingerprint, is_lasting(part, model)
         # The same model may be both candidate and baseline, to see how much it varies.
-        scopes = (f"{prefix}{part}" if lasting and job.lasting else f"{prefix}{part}{self.shard_id}" for job in jobs)
-        return [_hash(scope, job.identity) for scope, job in zip(scopes, jobs, strict=True)]
+        prefix = model.fingerprint + part
+        return [_hash(prefix if _lasts(part, model, job) else prefix + self.shard_id, job.identity) for job in jobs]
 
     def key_for(self, key: str, outcome: Outcome) -> str:
         return key if outcome.ok else _hash(self.shard_id, key)
 
     def recall(self, part: Part, model: Model, jobs: Mapping[str, Job]) -> dict[str, Outcome]:
-        lasting = is_lasting(part, model)
-        found = self.cache.get([key for key, job in jobs.items() if self.resumed or (lasting and job.lasting)])
+        found = self.cache.get([key for key, job in jobs.items() if self.resumed or _lasts(part, model, job)])
         if self.resumed:
             failures = {_hash(self.shard_id, key): key for key in jobs if key not in found}
             found |= {failures[key]: data for key, data in self.cache.get(list(failures)).items()}
@@ -74,16 +73,16 @@ class Caller:
         self._closed = False
         self._asked = self._answered = 0
 
-    def ask(self, part: Part, jobs: Sequence[Job], agree: bool = False, at_once: int | None = None) -> list[Outcome]:
+    def ask(self, part: Part, jobs: Sequence[Job], at_once: int | None = None) -> list[Outcome]:
         model = self._models[part]
         keys = self._memory.keys(part, model, jobs)
         distinct = dict(zip(keys, jobs, strict=True))
         outcomes = self._memory.recall(part, model, distinct)
         fresh = {key: job for key, job in distinct.items() if key not in outcomes}
         loop.start(self._do_all(part, fresh, outcomes, len(jobs) - len(fresh), at_once)).result()
-        if agree and fresh:
+        if binding := {key: job for key, job in fresh.items() if job.binding}:
             self.save()
-            outcomes |= self._memory.recall(part, model, fresh)
+            outcomes |= self._memory.recall(part, model, binding)
         return [outcomes[key] for key in keys]
 
     def together(self, steps: Sequence[Callable[[], T]]) -> list[T]:

@@ -20,7 +20,7 @@ class Estimator:
         self.usage = Usage()
         self.most_usd = 0.0
 
-    def ask(self, part: Part, jobs: Sequence[Job], agree: bool = False, at_once: int | None = None) -> list[Outcome]:
+    def ask(self, part: Part, jobs: Sequence[Job], at_once: int | None = None) -> list[Outcome]:
         model = self._models[part]
         keys = self._memory.keys(part, model, jobs)
         outcomes = self._memory.recall(part, model, dict(zip(keys, jobs, strict=True)))

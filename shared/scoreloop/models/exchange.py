@@ -42,7 +42,7 @@ class Prompt:
 @dataclass
 class Reply:
     text: str = ""
-    data: Any = None  # from a service whose reply is not text
+    data: Any = None  # the reply of a service that sends no text, or what a dialect has gathered so far
     context: list[str] | None = None
     tool_calls: list[dict[str, Any]] | None = None
     complete: bool = False  # a stream that ends before this is set was broken off

@@ -32,6 +32,10 @@ class Job(Protocol):
     def lasting(self) -> bool:
         """Whether that holds in a later run too."""
 
+    @property
+    def binding(self) -> bool:
+        """Whether its first outcome must stand for every run, also those under way, whatever the model is."""
+
     async def do(self, channel: Channel) -> Outcome: ...
 
     def guess(self) -> tuple[Sequence[Prompt], Outcome]:
@@ -43,6 +47,7 @@ class Question:
     prompt: Prompt
     read: Callable[[Reply], Any]  # raises Unreadable
     likely: Any = None
+    binding: bool = False
 
     @property
     def identity(self) -> Any:
@@ -87,6 +92,7 @@ class Conversation:
     # Repeats of one prompt are trials of their own, and are not answered from each other.
     trial: int
     lasting: bool = True
+    binding: bool = False
 
     @property
     def identity(self) -> Any:

@@ -69,18 +69,17 @@ def _usual(layout: Layout, profile: Profile, gated: list[Metric], must_fit: bool
         # Leaving these out in silence would look like a result.
         for role in layout.contested.keys() & {"response", "reference"}:
             raise BadInput(layout.why_missing(role))
-    obstacle = None
+    # A column of empty or missing responses is a finding, which the run should report row by row.
+    filled, obstacle = profile.filled | (layout.roles.keys() & {"response"}), None
     for kinds in (USUAL, LAST_RESORT):
         fitting = []
         for kind in kinds:
-            if profile.filled.issuperset(kind.roles):
+            if filled.issuperset(kind.roles):
                 metric = next((other for other in gated if type(other) is kind), kind())
                 obstacle = _pin(metric, layout, profile).obstacle
                 fitting += [] if obstacle else [metric]
         if fitting:
             return fitting
-    if "response" in layout.roles:  # and always missing: the run should say so, row by row
-        return [kind() for kind in LAST_RESORT]
     if must_fit and not gated:
         raise BadInput(obstacle or f"nothing to score: {layout.why_missing('response')}")
     return []

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from scoreloop.core.schema import Status
-from scoreloop.models.dialects.base import Dialect, Post, merged
+from scoreloop.models.dialects.base import Dialect, Post, merged, tool_call
 from scoreloop.models.exchange import NoResult, PassingFault, Prompt, Reply
 
 
@@ -56,7 +56,18 @@ class OpenAi(Dialect):
             content = message.get("content") or ""
             reply.text += content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
             reason = choice.get("finish_reason")
+            _absorb_tool_calls(reply, message.get("tool_calls") or [])
             reply.complete |= bool(reason) or "message" in choice
             reply.cut_off |= reason == "length"
             if message.get("refusal") or reason == "content_filter":
                 reply.blocked = "refusal" if message.get("refusal") else reason
+
+
+def _absorb_tool_calls(reply: Reply, pieces: list[Any]) -> None:
+    """A stream sends each call's arguments in fragments."""
+    for place, piece in enumerate(pieces):
+        reply.data = reply.data or {}
+        call = reply.data.setdefault(piece.get("index", place), {"name": "", "arguments": ""})
+        for part in call:
+            call[part] += piece["function"].get(part) or ""
+        reply.tool_calls = list(map(tool_call, reply.data.values()))
