@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import math
 import os
@@ -104,6 +105,7 @@ def main(peer: str, base_url: str, path: str) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ.update(_OFFLINE, HOME=folder, XDG_DATA_HOME=folder)
         judge = {"ragas": ragas, "deepeval": deepeval}[peer](base_url, _CONCURRENCY[peer])
+        gc.collect()  # of what the imports left
         wall, cpu = time.perf_counter(), time.process_time()
         scores = judge(rows)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

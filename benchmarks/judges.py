@@ -23,10 +23,11 @@ _QUOTA = 50
 
 # Timed as the peers are: without imports, with set-up and reporting.
 _OURS = """
-import json, sys, time
+import gc, json, sys, time
 import scipy.special, scoreloop.api, scoreloop.judges.graded, scoreloop.models.http, scoreloop.runs.calling
 import pyarrow; pyarrow.array([1])  # here Arrow imports pandas, if that is installed
 url, path, home = sys.argv[1:]
+gc.collect()  # of what the imports left
 wall, cpu = time.perf_counter(), time.process_time()
 result = scoreloop.evaluate(path, "factual_accuracy", judge="gpt-4o-mini", judge_url=url, home=home)
 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
@@ -92,7 +93,7 @@ def _speed(rows: int) -> None:
 
 
 def judges() -> None:
-    for rows in (1000, 10_000):
+    for rows in (1000, 5000):
         _speed(rows)
 
     rows = 1000

@@ -6,7 +6,9 @@ stays just above what the server accepts, so that a few refusals keep showing wh
 """
 
 import asyncio
+import math
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Callable
 from statistics import fmean
@@ -21,47 +23,60 @@ _LONGEST_PAUSE_SECONDS = 120
 
 
 class Pace:
-    """The rate, as a function of what was started and refused, and when."""
+    """The rate, as a function of what was started and refused, and when.
+
+    It changes in rounds, each judged only by the calls that it started and that have had time to be refused.
+    """
 
     def __init__(self) -> None:
         self.rate: float | None = None
         self.paused_until = 0.0
-        self._recent: deque[float] = deque(maxlen=int(_FASTEST))
         self._tolerated = _USUAL_REFUSALS
         self._rounds: deque[tuple[float, float]] = deque(maxlen=6)  # the rate, and the share refused
         # The first refusal only shows the size of a burst, which may be far below the quota.
         self._clean_rounds = _ROUNDS_TO_DOUBLING
-        self._begin_round(0.0)
+        self._refusal_seconds = 0.0  # how long a refusal takes to come
+        self._begin_round(-math.inf)
 
     def started(self, now: float) -> None:
-        if self.rate:
-            is_long_enough = now - self._since >= _ROUND_SECONDS and self._starts >= min(_ROUND_CALLS, self.rate * 2)
-            is_far_too_fast = self._refusals >= _ROUND_CALLS and self._refusals > self._starts * 0.75
-            if is_long_enough or (is_far_too_fast and self._starts and now > self._since):
-                self._end_round(self.rate, now)
-        self._recent.append(now)
-        self._starts += 1
-
-    def refused(self, now: float, retry_after: float | None) -> None:
         if self.rate is None:
-            self.rate = max(sum(now - start < 1 for start in self._recent), 2.0)
-            self._begin_round(now)
-        elif not retry_after:
-            self._refusals += 1
-        elif now >= self.paused_until:
+            del self._starts[: -int(_FASTEST)]
+        elif (settled := now - self._refusal_seconds) > self._since:
+            starts = max(bisect(self._starts, settled), self._refusals)
+            is_doubling = self._clean_rounds == _ROUNDS_TO_DOUBLING and not self._refusals
+            enough = 1 if is_doubling else min(_ROUND_CALLS, self.rate * 2)
+            is_long_enough = settled - self._since >= _ROUND_SECONDS and starts >= enough
+            is_far_too_fast = self._refusals >= max(_ROUND_CALLS, starts * 0.75)
+            if is_long_enough or is_far_too_fast:
+                self._end_round(self.rate, starts / (settled - self._since), self._refusals / starts, now)
+        self._starts.append(now)
+
+    def refused(self, started: float, now: float, retry_after: float | None) -> None:
+        if self.rate is None:
+            self.rate, self._refusal_seconds = max(len(self._starts) - bisect(self._starts, now - 1), 2), now - started
+            # Let the rest of the burst's refusals come in first.
+            self.paused_until = now + min(self._refusal_seconds + 0.05, 1)
+            self._begin_round(self.paused_until)
+        elif started < self._since:
+            # Before any round has ended, these are from the first burst, and the rate was set as if all got through.
+            self.rate = self.rate if self._rounds else max(self.rate - 1, 2)
+        elif retry_after:
             # Each refusal costs a pause here, so stay below the quota rather than above it.
             self.rate, self._clean_rounds = max(self.rate * 0.8, _SLOWEST), -2 * _ROUNDS_TO_DOUBLING
+        else:
+            self._refusals += 1
+        self._refusal_seconds += (now - started - self._refusal_seconds) / 8
         if retry_after:
             self.paused_until = max(self.paused_until, now + min(retry_after, _LONGEST_PAUSE_SECONDS))
             self._begin_round(self.paused_until)
 
     def _begin_round(self, now: float) -> None:
-        self._since, self._starts, self._refusals = now, 0, 0
+        self._since, self._refusals = now, 0
+        self._starts: list[float] = []
 
-    def _end_round(self, rate: float, now: float) -> None:
-        sent, share = self._starts / (now - self._since), min(self._refusals / self._starts, 1)
+    def _end_round(self, rate: float, sent: float, share: float, now: float) -> None:
         self._rounds.append((rate, share))
-        self._clean_rounds = 0 if self._refusals else min(self._clean_rounds + 1, _ROUNDS_TO_DOUBLING)
+        self._clean_rounds = 0 if share else min(self._clean_rounds + 1, _ROUNDS_TO_DOUBLING)
         self._notice_others_load()
         if share > self._tolerated:
             rate = min(rate, max(sent * (1 - share) / (1 - self._tolerated / 2), rate / 4))
@@ -96,8 +111,8 @@ class Limiter:
     def idle_seconds(self) -> float:
         return 0 if self._under_way else time.monotonic() - self._next_start
 
-    async def enter(self, check: Callable[[], None]) -> None:
-        """Wait for a turn. `check` raises if the call is no longer wanted, which then costs no turn."""
+    async def enter(self, check: Callable[[], None]) -> float:
+        """Waits for a turn, and returns its time. `check` raises if the call is no longer wanted."""
         async with self._turn:
             check()
             while self._under_way >= int(self._window):
@@ -111,6 +126,7 @@ class Limiter:
             self._next_start = max(self._next_start, now - 0.004) + 1 / (self.pace.rate or _FASTEST)
             self.pace.started(now)
             self._under_way += 1
+            return now
 
     def leave(self) -> None:
         self._under_way -= 1

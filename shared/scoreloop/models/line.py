@@ -5,7 +5,8 @@ import os
 import random
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
@@ -84,11 +85,11 @@ class Line:
 
     async def new_session(self) -> str:
         async def once() -> str | None:
-            async with asyncio.timeout(self._model.timeout_seconds):
+            async with self._turn(), asyncio.timeout(self._model.timeout_seconds):
                 return await self.client.new_session()
 
-        self._account.check()
-        return await self._persisting(once, repeatable=True) or secrets.token_hex(16)
+        issued = await self._persisting(once, repeatable=True) if self._model.is_agent else None
+        return issued or secrets.token_hex(16)
 
     async def send(self, prompt: Prompt, repeatable: bool = True) -> Reply:
         if self._model.is_agent and prompt.session is None:
@@ -102,8 +103,7 @@ class Line:
         while True:
             try:
                 return await once()
-            except Throttled as refusal:
-                self._limiter.pace.refused(time.monotonic(), refusal.retry_after)
+            except Throttled:
                 self._note_failure("over its quota (HTTP 429)")
                 await asyncio.sleep(random.random() * _FIRST_BACKOFF_SECONDS / 5)
                 continue
@@ -131,14 +131,21 @@ class Line:
         if now - self._failing_since > patience:
             raise Unavailable(f"{self._model.name} has given no reply for {patience:g} s: {cause}")
 
-    async def _call(self, prompt: Prompt, most: Amount) -> Reply:
-        account, limiter = self._account, self._limiter
-        await limiter.enter(account.check)
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        started = await self._limiter.enter(self._account.check)
         try:
-            await account.purse.reserve(most, account.check)
-            return await self._paid_call(prompt, most)
+            yield
+        except Throttled as refusal:
+            self._limiter.pace.refused(started, time.monotonic(), refusal.retry_after)
+            raise
         finally:
-            limiter.leave()
+            self._limiter.leave()
+
+    async def _call(self, prompt: Prompt, most: Amount) -> Reply:
+        async with self._turn():
+            await self._account.purse.reserve(most, self._account.check)
+            return await self._paid_call(prompt, most)
 
     async def _paid_call(self, prompt: Prompt, most: Amount) -> Reply:
         """A call whose cost we never learn is charged to the budget at its most."""

@@ -2,10 +2,16 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from threading import Lock, Thread
 from typing import Any, TypeVar
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 T = TypeVar("T")
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
@@ -17,6 +23,6 @@ def start(work: Coroutine[Any, Any, T]) -> Future[T]:
         # By process id, because a fork takes no threads along.
         loop = _loops.get(os.getpid())
         if loop is None:
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            loop = _loops[os.getpid()] = new_event_loop()
             Thread(target=loop.run_forever, name="scoreloop-models", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(work, loop)
