@@ -177,10 +177,11 @@ def test_conversations_are_replayed_in_order_across_shard_cuts(server, kind):
     ]
 
 
-def test_a_conversation_that_is_scattered_is_refused(server):
+def test_a_scattered_conversation_is_refused_only_if_it_must_be_replayed(server):
     use(model_of("openai", server), shard_rows=1)
-    with pytest.raises(BadInput, match="sort by conversation_id"):
+    with pytest.raises(BadInput, match="sort the dataset by conversation_id"):
         evaluate(turns("a1", "b1", "c1", "a2"))
+    assert evaluate([row | {"response": "x"} for row in turns("a1", "b1", "c1", "a2", "d1")]).rows == 5
 
 
 def test_after_a_fault_an_agent_starts_again_in_a_new_session(server):

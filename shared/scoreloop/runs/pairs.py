@@ -26,7 +26,7 @@ from scoreloop.datasets.source import Row
 from scoreloop.ports import Ports, Store
 from scoreloop.runs.advance import advance
 from scoreloop.runs.casting import Casting
-from scoreloop.runs.planning import plan_run
+from scoreloop.runs.planning import MOST_SHARDS, plan_run
 from scoreloop.runs.selection import Selection
 from scoreloop.state import windows
 from scoreloop.state.objects import fetched
@@ -65,6 +65,8 @@ def close_window(ports: Ports, config: Config, deployment: Deployment, window: W
         close_work(ports.store, window.run_id)
         return
     suite, selection = _suite_or_default(config, window.suite)
+    if suite.shard_rows and len(pair_ids) > suite.shard_rows * MOST_SHARDS // 2:
+        suite = suite.model_copy(update={"shard_rows": None})
     dataset = f"pairs published before {_end_of(window):%Y-%m-%d %H:%M:%S} UTC"
     header = RunHeader(
         run_id=window.run_id, suite=window.suite, dataset=dataset, labels=suite.labels, started_at=ports.now()

@@ -16,7 +16,7 @@ from scoreloop.metrics.profile import Profile
 from scoreloop.ports import Store
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.selection import Selection
-from scoreloop.runs.sharding import shards, with_whole_conversations
+from scoreloop.runs.sharding import WholeConversations, shards
 from scoreloop.state.plan import Lineup, Plan, PlannedMetric
 from scoreloop.state.runs import RunState
 from scoreloop.stats.gates import Gate
@@ -42,9 +42,12 @@ def plan_run(
     suite = casting.suite
     calls_models = selection.calls_models or casting.answerers
     cut = shards(rows.tables(), suite.shard_rows or (_SHARD_ROWS_WITH_MODELS if calls_models else _SHARD_ROWS))
+    conversations = WholeConversations()
     try:
-        bounds, profile = _stage(run, staging, with_whole_conversations(cut) if casting.answerers else cut)
+        bounds, profile = _stage(run, staging, conversations.recut(cut) if casting.answerers else cut)
         lineup, metrics, gates = _cast(casting, selection, rows.layout, profile, must_fit)
+        if lineup.templates and conversations.obstacle:
+            raise BadInput(f"{conversations.obstacle}; sort the dataset by conversation_id")
     except BadInput:
         run.discard_staging(staging)
         raise

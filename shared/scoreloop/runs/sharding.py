@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoreloop.core.errors import BadInput, shorten
+from scoreloop.core.errors import shorten
 from scoreloop.core.tables import pieces
 
 SHARD_BYTES = 16 * 2**20
@@ -28,32 +28,40 @@ def shards(tables: Iterable[pa.Table], most_rows: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def with_whole_conversations(cut: Iterable[pa.Table]) -> Iterator[pa.Table]:
+class WholeConversations:
     """Moves each cut past the conversations that it would split, since one shard must replay all their turns."""
-    closed: set[str] = set()
-    current: pa.Table | None = None
-    for following in cut:
-        ids = following["conversation_id"].to_pylist()
-        if apart := closed.intersection(ids):
-            raise BadInput(
-                f"the turns of the conversation {shorten(min(apart))} lie far apart; sort by conversation_id"
-            )
+
+    def __init__(self) -> None:
+        # Why some conversation is split all the same. That only matters if it turns out to need replaying.
+        self.obstacle: str | None = None
+        self._closed: set[str] = set()
+
+    def recut(self, cut: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        current: pa.Table | None = None
+        for following in cut:
+            if current is not None:
+                moved = 0 if self.obstacle else self._rows_to_move(current, following["conversation_id"].to_pylist())
+                current, following = pa.concat_tables([current, following.slice(0, moved)]), following.slice(moved)
+                if not len(following):
+                    continue
+                self._closed |= _conversations_in(current)
+                yield current
+            current = following
         if current is not None:
-            begun = set(pc.unique(current["conversation_id"]).to_pylist()) - {None, ""}
-            last_place = {name: place for place, name in enumerate(ids, 1) if name}
-            moved = max((last_place[name] for name in begun & last_place.keys()), default=0)
-            place = 0
-            while place < moved:  # what is moved may itself begin a conversation that goes on
-                moved, place = max(moved, last_place.get(ids[place], 0)), place + 1
-            current, following = pa.concat_tables([current, following.slice(0, moved)]), following.slice(moved)
-            if current.nbytes > _MOST_CONVERSATION_BYTES:
-                raise BadInput(
-                    f"overlapping conversations take over {_MOST_CONVERSATION_BYTES >> 20} MiB; sort by conversation_id"
-                )
-            if not len(following):
-                continue
-            closed |= (begun | set(ids[:moved])) - {None, ""}
             yield current
-        current = following
-    if current is not None:
-        yield current
+
+    def _rows_to_move(self, current: pa.Table, ids: list[str | None]) -> int:
+        if apart := self._closed.intersection(ids):
+            self.obstacle = f"the turns of the conversation {shorten(min(apart))} lie far apart"
+        elif current.nbytes > _MOST_CONVERSATION_BYTES:
+            self.obstacle = f"overlapping conversations take over {_MOST_CONVERSATION_BYTES >> 20} MiB"
+        last_place: dict[str | None, int] = {name: place for place, name in enumerate(ids, 1) if name}
+        moved = max((last_place.get(name, 0) for name in _conversations_in(current)), default=0)
+        place = 0
+        while place < moved:  # what is moved may itself begin a conversation that goes on
+            moved, place = max(moved, last_place.get(ids[place], 0)), place + 1
+        return moved
+
+
+def _conversations_in(rows: pa.Table) -> set[str]:
+    return set(filter(None, pc.unique(rows["conversation_id"]).to_pylist()))
