@@ -34,8 +34,9 @@ real-judge: .venv/test.installed
 	$(BIN)/python -m infra.local.real_model
 	$(BIN)/pytest -m real_model -s
 
-bench: .venv/run.installed .bench/peers/installed .bench/judge-peers/installed
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: .bench/run/installed .bench/peers/installed .bench/judge-peers/installed
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench/run/bin/python --no-deps --reinstall .
+	.bench/run/bin/python -m benchmarks $(ONLY)
 
 pins: $(BIN)/uv
 	$(COMPILE) --python-version 3.11 pyproject.toml -o requirements/run.txt
@@ -53,7 +54,7 @@ $(BIN)/uv:
 	$(INSTALL) --requirement $< --editable .
 	@touch $@
 
-# The peers have environments of their own, because their pins conflict with ours.
+# scoreloop is measured as users install it. The peers' pins conflict with ours and with each other's.
 .bench/%/installed: requirements/%.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirement $<

@@ -25,7 +25,6 @@ _QUOTA = 50
 _OURS = """
 import gc, json, sys, time
 import scipy.special, scoreloop.api, scoreloop.judges.graded, scoreloop.models.http, scoreloop.runs.calling
-import pyarrow; pyarrow.array([1])  # here Arrow imports pandas, if that is installed
 url, path, home = sys.argv[1:]
 gc.collect()  # of what the imports left
 wall, cpu = time.perf_counter(), time.process_time()

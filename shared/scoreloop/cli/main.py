@@ -62,6 +62,8 @@ def _report(cause: str, status: int) -> int:
 
 
 def main() -> NoReturn:
+    # Imports and rows make many objects and hardly any cycles, so frequent collections find nothing.
+    gc.set_threshold(100_000)
     status = execute(sys.argv[1:])
     gc.freeze()  # spares a last collection, which takes a tenth of a small run's time
     sys.exit(status)
