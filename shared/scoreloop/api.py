@@ -11,7 +11,7 @@ from scoreloop.core.model_config import Part
 from scoreloop.core.results import Estimate, Result
 from scoreloop.models.media import MediaAccess
 from scoreloop.reports.progress import ProgressBar
-from scoreloop.reports.rows_out import check_destination, write_judgments, write_rows
+from scoreloop.reports.rows_out import ROW_ENDINGS, check_destination, write_judgments, write_rows
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.selection import Selection
 from scoreloop.state.plan import ANSWER_OF
@@ -100,7 +100,7 @@ def evaluate(
     data = configured.dataset if data is None else data
     if data is None:
         raise BadInput(f"no dataset was given, and the suite {name!r} has none")
-    rows_out = _destination(options.get("rows_out"), data, ".jsonl", ".csv", ".parquet")
+    rows_out = _destination(options.get("rows_out"), data, *ROW_ENDINGS)
     judgments_out = _destination(options.get("judgments_out"), data, ".jsonl")
 
     project = options.get("project") or os.environ.get("SCORELOOP_PROJECT") or os.environ.get("GOOGLE_CLOUD_PROJECT")

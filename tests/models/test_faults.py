@@ -15,13 +15,6 @@ def rows(number):
     return [{"response": str(n)} for n in range(number)]
 
 
-def judged_by(server, **settings):
-    return {
-        "judge": "m",
-        "config": {"models": {"m": {"kind": "openai", "model": "m", "url": f"{server.url}/v1"} | settings}},
-    }
-
-
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": "1"}])
 def test_no_row_is_lost_to_a_quota(server, headers):
     server.say = Quota(100, **headers)
@@ -66,7 +59,7 @@ def test_a_server_that_only_ever_refuses_is_given_up(server, monkeypatch):
     monkeypatch.setattr("scoreloop.models.line._PATIENCE_SECONDS", 0.5)
     server.say = lambda call: refusal(429)
     with pytest.raises(Unavailable, match="over its quota"):
-        evaluate(rows(3), "coherence", **judged_by(server, timeout_seconds=0.2))
+        evaluate(rows(3), "coherence", **server.as_configured_judge(timeout_seconds=0.2))
 
 
 def test_passing_faults_are_tried_again(server):
@@ -77,7 +70,7 @@ def test_passing_faults_are_tried_again(server):
 
 def test_a_call_that_hangs_fails_its_row_alone(server):
     server.say = lambda call: Say(verdict(5), delay=30 if call.block("response") == "0" else 0)
-    hung, other = scored_rows(rows(2), "coherence", **judged_by(server, timeout_seconds=0.5))
+    hung, other = scored_rows(rows(2), "coherence", **server.as_configured_judge(timeout_seconds=0.5))
     assert (hung["coherence/explanation"], other["coherence/score"]) == ("no reply within 0.5 s, after 2 tries", 5)
 
 
@@ -91,12 +84,15 @@ def test_a_server_with_one_slot_and_a_long_queue_loses_no_row(server):
         return Say(verdict(5), delay=wait if wait < 1 else 30)
 
     server.say = in_turn
-    assert evaluate(rows(150), "coherence", **judged_by(server, timeout_seconds=1)).metrics["coherence"].scored == 150
+    assert (
+        evaluate(rows(150), "coherence", **server.as_configured_judge(timeout_seconds=1)).metrics["coherence"].scored
+        == 150
+    )
 
 
 def test_max_concurrency_holds_across_metrics(server):
     server.say = lambda call: Say(verdict(5), delay=0.02)
-    evaluate(rows(20), ["coherence", "fluency"], **judged_by(server, max_concurrency=3))
+    evaluate(rows(20), ["coherence", "fluency"], **server.as_configured_judge(max_concurrency=3))
     assert server.most_at_once == 3
 
 

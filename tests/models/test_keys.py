@@ -21,13 +21,6 @@ KEY = "sk-0123456789abcdef"
 ROWS = [{"prompt": "Q", "response": "a"}, {"prompt": "Q", "response": "b"}]
 
 
-def judged_with(server, **settings):
-    return {
-        "judge": "m",
-        "config": {"models": {"m": {"kind": "openai", "model": "m", "url": f"{server.url}/v1"} | settings}},
-    }
-
-
 def test_a_key_that_the_server_echoes_is_stored_nowhere(server, monkeypatch):
     monkeypatch.setenv("SCORELOOP_JUDGE_API_KEY", f"{KEY}\n")
     server.say = lambda call: verdict(1, KEY) if call.block("response") == "a" else refusal(400, f"Sent {KEY}")
@@ -50,13 +43,13 @@ def test_a_redirect_is_not_followed(server, monkeypatch):
     with ModelServer() as other:
         server.say = lambda call: Say(status=307, body={}, headers={"Location": f"{other.url}/v1/chat/completions"})
         with pytest.raises(Unavailable, match="redirected"):
-            evaluate(ROWS, "coherence", **judged_with(server, api_key_env="MY_KEY", api_key_header="X-Api-Key"))
+            evaluate(ROWS, "coherence", **server.as_configured_judge(api_key_env="MY_KEY", api_key_header="X-Api-Key"))
         assert (server.calls[0].headers["X-Api-Key"], other.calls) == (KEY, [])
 
 
 def test_a_missing_key_stops_the_run(server):
     with pytest.raises(Unavailable, match="NO_SUCH_KEY is not set"):
-        evaluate(ROWS, "coherence", **judged_with(server, api_key_env="NO_SUCH_KEY"))
+        evaluate(ROWS, "coherence", **server.as_configured_judge(api_key_env="NO_SUCH_KEY"))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +66,7 @@ def test_a_missing_key_stops_the_run(server):
 )
 def test_config_that_would_leak_is_refused_without_repeating_the_key(server, settings, cause):
     with pytest.raises(BadInput, match=cause) as refused:
-        evaluate("never read", **judged_with(server, **settings))
+        evaluate("never read", **server.as_configured_judge(**settings))
     assert KEY not in str(refused.value)
 
 
@@ -94,8 +87,8 @@ def test_a_key_from_secret_manager(server, monkeypatch):
     manager.start()
     try:
         with pytest.raises(Unavailable, match="cannot read the secret"):
-            evaluate(ROWS, "coherence", **judged_with(server, api_key_secret="projects/p/secrets/other"))
-        evaluate(ROWS, "coherence", **judged_with(server, api_key_secret="projects/p/secrets/judge"))
+            evaluate(ROWS, "coherence", **server.as_configured_judge(api_key_secret="projects/p/secrets/other"))
+        evaluate(ROWS, "coherence", **server.as_configured_judge(api_key_secret="projects/p/secrets/judge"))
     finally:
         manager.stop(None)
     assert server.calls[0].headers["Authorization"] == f"Bearer {KEY}"

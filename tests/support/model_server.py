@@ -115,6 +115,10 @@ class ModelServer:
         self._thread.join()
         self._loop.close()
 
+    def as_configured_judge(self, **settings):
+        model = {"kind": "openai", "model": "m", "url": f"{self.url}/v1"} | settings
+        return {"judge": "m", "config": {"models": {"m": model}}}
+
     async def _stop(self):
         await self._runner.cleanup()
         hanging = asyncio.all_tasks() - {asyncio.current_task()}

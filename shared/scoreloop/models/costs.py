@@ -1,6 +1,5 @@
 """What a call cost, and the most that it could."""
 
-import math
 from typing import NamedTuple
 
 from scoreloop.core.model_config import Model
@@ -29,9 +28,6 @@ class Amount(NamedTuple):
 
     def capped_at(self, other: "Amount") -> "Amount":
         return Amount(min(self.usd, other.usd), min(self.calls, other.calls))
-
-
-UNLIMITED = Amount(math.inf, math.inf)
 
 
 def prompt_bytes(prompt: Prompt) -> int:

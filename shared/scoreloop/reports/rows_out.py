@@ -27,7 +27,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
 
 
-def check_destination(path: Path, endings: Collection[str] = (".jsonl", ".csv", ".parquet")) -> None:
+def check_destination(path: Path, endings: Collection[str]) -> None:
     """Before the run, so that a typing mistake does not cost its time."""
     if path.suffix.lower() not in endings:
         raise BadInput(f"{path}: its name must end in {', '.join(endings)}")
@@ -36,7 +36,7 @@ def check_destination(path: Path, endings: Collection[str] = (".jsonl", ".csv", 
 
 
 def write_rows(run: RunState, path: Path) -> None:
-    check_destination(path)
+    check_destination(path, ROW_ENDINGS)
     plan = run.plan()
     if plan is None:
         raise BadInput(f"run {run.run_id} scored no rows")
@@ -162,3 +162,4 @@ _WRITERS: dict[str, Callable[[_Rows, IO[bytes]], None]] = {
     ".csv": _write_csv,
     ".parquet": _write_parquet,
 }
+ROW_ENDINGS = tuple(_WRITERS)

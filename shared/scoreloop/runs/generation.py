@@ -30,11 +30,12 @@ class Answer:
 def generate(asker: Asker, lineup: Lineup, part: Part, rows: list[Row]) -> list[Answer]:
     model, template = lineup.models[part], lineup.templates[part]
     answers = [Answer(status=Status.FAILED, error="an earlier turn has no prompt")] * len(rows)
+    needs_prompt = "prompt" in placeholders(template.text)
     jobs, places_of_job, repeats = [], [], Counter[bytes]()
     for places in _conversations(rows):
         prompts: list[Prompt] = []
         for place in places:
-            if "prompt" in placeholders(template.text) and not text_in(rows[place], "prompt"):
+            if needs_prompt and not text_in(rows[place], "prompt"):
                 answers[place] = Answer(status=Status.FAILED, error="no prompt")
                 break
             prompts.append(_prompt(rows[place], model, template, is_first=not prompts))

@@ -29,8 +29,8 @@ def with_models(plan: Plan, rows: pa.Table, asker: "Asker", together: Together) 
     from scoreloop.judges.base import JudgedBatch
     from scoreloop.runs.generation import answer_columns, generate
 
-    lineup, records = plan.lineup, rows.to_pylist()
-    parts = list(lineup.templates)
+    lineup, parts = plan.lineup, list(plan.lineup.templates)
+    records = rows.to_pylist() if parts else []
     answers = dict(
         zip(parts, together([partial(generate, asker, lineup, part, records) for part in parts]), strict=True)
     )
