@@ -1,5 +1,6 @@
 """Score model outputs, store them and gate releases."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from scoreloop.core.errors import BadInput, ScoreloopError, Unavailable
@@ -7,19 +8,26 @@ from scoreloop.core.results import Estimate, Result
 
 if TYPE_CHECKING:
     from scoreloop.api import evaluate
+    from scoreloop.history import calibrate, compare, set_baseline
     from scoreloop.loop import Loop
 
-__all__ = ["BadInput", "Estimate", "Loop", "Result", "ScoreloopError", "Unavailable", "evaluate"]
+__all__ = [
+    "BadInput",
+    "Estimate",
+    "Loop",
+    "Result",
+    "ScoreloopError",
+    "Unavailable",
+    "calibrate",
+    "compare",
+    "evaluate",
+    "set_baseline",
+]
+_MODULES = {"evaluate": "api", "Loop": "loop", "calibrate": "history", "compare": "history", "set_baseline": "history"}
 
 
 def __getattr__(name: str) -> object:
     # A function that only forwards a message should not wait for NumPy and Arrow to load.
-    if name == "evaluate":
-        from scoreloop.api import evaluate
-
-        return evaluate
-    if name == "Loop":
-        from scoreloop.loop import Loop
-
-        return Loop
-    raise AttributeError(f"module 'scoreloop' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'scoreloop' has no attribute {name!r}")
+    return getattr(import_module(f"scoreloop.{_MODULES[name]}"), name)

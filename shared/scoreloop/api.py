@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE, Config, ConfigSource, Suite, load_config
+from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE, NONE, Config, ConfigSource, Suite, load_config
 from scoreloop.core.criteria import PythonMetric
 from scoreloop.core.errors import BadInput, Unavailable, unknown
 from scoreloop.core.functions import LIVE
@@ -22,6 +22,7 @@ from scoreloop.runs.selection import Selection
 from scoreloop.state.plan import ANSWER_OF
 from scoreloop.state.runs import RunState
 from scoreloop.wiring.local import Home, addresses_of
+from scoreloop.wiring.stored import StoredRuns
 
 PathLike = str | os.PathLike[str]
 Texts = str | Sequence[str] | None
@@ -35,6 +36,11 @@ class Options(TypedDict, total=False):
     suite: str | None
     columns: Mapping[str, str] | None
     labels: Mapping[str, object] | None
+    baseline: PathLike | None
+    slices: Texts
+    cluster: str | None
+    stop_early: bool | None
+    min_kappa: float | None
     confidence: float | None
     min_coverage: float | None
     join: PathLike | Sequence[PathLike] | None
@@ -57,6 +63,10 @@ class Options(TypedDict, total=False):
 
 _AS_IN_A_SUITE = (
     "labels",
+    "slices",
+    "cluster",
+    "stop_early",
+    "min_kappa",
     "confidence",
     "min_coverage",
     "judge_url",
@@ -127,7 +137,11 @@ def evaluate(
         {**own, **{str(part): one for part, one in functions.items()}},
         project,
     )
-    on_disk = (address for address in (*addresses_of(data), *suite.join) if not is_remote(address))
+    on_disk = (
+        address
+        for address in (*addresses_of(data), *suite.join, *addresses_of(suite.compare_with))
+        if not is_remote(address)
+    )
     inputs = [file for address in on_disk for file in home.ports.datasets.files(address)]
     rows_out = _destination(options.get("rows_out"), inputs, *ROW_ENDINGS)
     judgments_out = _destination(options.get("judgments_out"), inputs, ".jsonl")
@@ -183,9 +197,20 @@ def _given(metrics: Texts, gates: Texts, options: Options) -> tuple[Suite, dict[
         "columns": {**(options.get("columns") or {}), **no_column},
         "join": addresses_of(options.get("join")) or None,
         "join_on": options.get("on"),
+        "compare_with": _baseline(options),
         "budget": {"usd": options.get("budget"), "calls": options.get("max_calls")},
     }
     return Suite.given(metrics=metrics, gates=gates, **settings), functions
+
+
+def _baseline(options: Options) -> str | None:
+    given = options.get("baseline")
+    if given is None or given == NONE:
+        return given and NONE
+    if not isinstance(given, str | os.PathLike):
+        raise BadInput("baseline takes a run's id, a path or an address")
+    stored = StoredRuns.holding(given, Path(options.get("home") or DEFAULT_HOME), None)
+    return stored.result(str(given)).run_id if stored else os.fspath(given)
 
 
 def _destination(path: PathLike | None, inputs: list[str], *endings: str) -> Path | None:

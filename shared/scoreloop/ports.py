@@ -121,6 +121,8 @@ class Ports:
     identity: Identity
     controls: "Controls"
     ledger_table: Warehouse
+    # Baselines and calibrations, which outlast the runs that they came from.
+    pins: Store
     now: Callable[[], datetime] = utc_now
     # How long one delivery may go on starting model calls.
     calling_seconds: float | None = None

@@ -115,6 +115,7 @@ class World:
             None,
             self.controls,
             table,
+            store,
             lambda: self.time,
             **self.settings,
         )

@@ -12,6 +12,7 @@ from scoreloop.core.topology import Topic
 from scoreloop.ports import Point, Ports
 from scoreloop.state.notices import post_notice
 from scoreloop.state.outcomes import is_announced, mark_announced, outcome_of
+from scoreloop.state.unchecked import note_unchecked
 
 # A rejected message may name any suite, and each new label value is a new time series.
 _UNKNOWN_SUITE = "unknown"
@@ -33,6 +34,8 @@ def announce_run(ports: Ports, config: Config, notice: RunNotice) -> None:
     suite = result.suite if result.status == "completed" or settings else _UNKNOWN_SUITE
     # With a series for each version, an alert names the one to remove, and a second bad one opens its own incident.
     version = result.model_version if settings and settings.production else None
+    if settings and settings.production and result.status == "completed":
+        note_unchecked(ports.store, result)
     ports.monitor.write(_points(result, {"suite": suite} | ({"model_version": version[:100]} if version else {})))
     mark_announced(ports.store, notice.run_id)
     log("run announced", suite=suite)

@@ -8,7 +8,8 @@ from typer import Argument, Exit, Option
 
 from scoreloop.cli import options
 from scoreloop.cli.options import assignments
-from scoreloop.cli.render import print_result, print_table
+from scoreloop.cli.render import print_table
+from scoreloop.cli.results import print_result
 from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE
 from scoreloop.core.errors import counted
 from scoreloop.core.messages import Request
@@ -27,6 +28,7 @@ def submit(
     label: options.Labels = None,
     join: options.Joins = None,
     on: options.JoinKey = None,
+    baseline: options.Baseline = None,
     request_id: Annotated[
         str | None, Option(metavar="ID", help="Submitting again with the same id and suite starts no second run.")
     ] = None,
@@ -42,7 +44,13 @@ def submit(
 
     labels = assignments("--label", label)
     request = Request.given(
-        suite=suite, join=join or None, join_on=on, request_id=request_id, metrics=metric, labels=labels
+        suite=suite,
+        join=join or None,
+        join_on=on,
+        request_id=request_id,
+        metrics=metric,
+        labels=labels,
+        baseline=baseline,
     )
     deployment = Deployment.from_environment(project)
     ports = cloud_ports(deployment)

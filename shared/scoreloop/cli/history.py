@@ -7,12 +7,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from scoreloop.cli import options
-from scoreloop.cli.render import print_result, print_table
+from scoreloop.cli.render import print_table
+from scoreloop.cli.results import print_result
 from scoreloop.core.config import DEFAULT_HOME
-from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.core.errors import BadInput
 from scoreloop.core.results import Result
-from scoreloop.core.topology import Deployment
-from scoreloop.ports import Store
 from scoreloop.state.endings import ended, ended_ids
 
 _MOST_SHOWN = 1000
@@ -46,7 +45,7 @@ def _ending(result: Result) -> str:
 
 
 def show(
-    run: Annotated[str, Argument(help="A run's id. For a local run also a unique part of it, or `latest`.")],
+    run: options.Run,
     rows_out: options.RowsOut = None,
     judgments_out: options.JudgmentsOut = None,
     project: options.Project = None,
@@ -57,28 +56,18 @@ def show(
     """Show a stored run: a local one, or with --project one of a deployment."""
     from scoreloop.reports.rows_out import write_judgments, write_rows
     from scoreloop.state.runs import RunState
-    from scoreloop.wiring.cloud import cloud_ports
     from scoreloop.wiring.local import Home
+    from scoreloop.wiring.stored import StoredRuns
 
-    store = cloud_ports(Deployment.from_environment(project)).store if project else Home(home).store
-    result = ended(store, run if project else _full_id(store, run))
-    if result is None:
-        raise BadInput(f"no ended run {shorten(run)} in {project or home}")
+    stored = StoredRuns(home, project)
+    result = stored.result(run)
     if rows_out:
-        write_rows(RunState(store, result.run_id), rows_out)
+        write_rows(RunState(stored.ports.store, result.run_id), rows_out)
     if judgments_out:
         if project:
             raise BadInput("a deployment's judgments are in its BigQuery view `judgments`")
         write_judgments(result.run_id, Home(home).judgments(result.run_id), judgments_out)
     print_result(result, as_json)
-
-
-def _full_id(store: Store, part: str) -> str:
-    every = ended_ids(store)
-    matches = every[-1:] if part == "latest" else [run_id for run_id in every if part in run_id]
-    if len(matches) > 1:
-        raise BadInput(f"{shorten(part)} is part of several run ids: {listed(matches, 3)}")
-    return matches[0] if matches else "none"
 
 
 def query(

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from scoreloop.cli import deployed, history, remedies, scoring, setup
+from scoreloop.cli import decisions, deployed, history, remedies, scoring, setup
 from scoreloop.cli.render import printable
 from scoreloop.core.errors import BadInput, ScoreloopError
 
@@ -20,6 +20,8 @@ for _command in (
     history.runs,
     history.show,
     history.query,
+    decisions.compare,
+    decisions.calibrate,
     setup.init,
     setup.check,
     setup.doctor,
@@ -34,6 +36,7 @@ for _command in (
     remedies.unfreeze,
 ):
     app.command()(_command)
+app.add_typer(decisions.baseline, name="baseline")
 
 
 @app.callback(invoke_without_command=True)

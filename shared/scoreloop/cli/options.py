@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from scoreloop.core.errors import BadInput, shorten
+from scoreloop.models.resolve import DEFAULT_JUDGE
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 ConfigFile = Annotated[
@@ -31,6 +32,38 @@ RowsOut = Annotated[
 ]
 JudgmentsOut = Annotated[
     Path | None, Option("--judgments-out", metavar="FILE.jsonl", help="Write the pairwise judgments.")
+]
+Run = Annotated[str, Argument(help="A run's id. For a local run also a unique part of it, or `latest`.")]
+Gates = Annotated[
+    list[str] | None, Option("--gate", metavar="EXPR", help="Such as 'rouge_l>=0.3' or 'no_regression:rouge_l'.")
+]
+Baseline = Annotated[
+    str | None,
+    Option("--baseline", metavar="RUN|FILE", help="What to compare with, or `none`.", show_default="the pinned run"),
+]
+Slices = Annotated[list[str] | None, Option("--slice", metavar="COLUMN", help="Give each metric by this column too.")]
+Cluster = Annotated[
+    str | None,
+    Option(
+        "--cluster", metavar="COLUMN", help="Rows that share it are not independent.", show_default="conversation_id"
+    ),
+]
+Confidence = Annotated[
+    float | None,
+    Option("--confidence", metavar="P", help="A gate passes only if its whole interval, at 0.95 say, clears the bar."),
+]
+MinCoverage = Annotated[
+    float | None,
+    Option(
+        "--min-coverage", metavar="SHARE", help="Of the rows, that a gated metric must apply to.", show_default="0.9"
+    ),
+]
+Judge = Annotated[
+    str | None,
+    Option("--judge", metavar="MODEL", help="A Gemini model, or one in the config.", show_default=DEFAULT_JUDGE),
+]
+JudgeUrl = Annotated[
+    str | None, Option("--judge-url", metavar="BASE_URL", help="The judge is a model of this OpenAI-compatible server.")
 ]
 Project = Annotated[str | None, Option("--project", metavar="ID", help="The Google Cloud project.")]
 

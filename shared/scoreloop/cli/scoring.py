@@ -7,12 +7,12 @@ from typer import Argument, Exit, Option
 
 from scoreloop.cli import options
 from scoreloop.cli.options import assignments
-from scoreloop.cli.render import print_estimate, print_result, print_table, printable
+from scoreloop.cli.render import print_table, printable
+from scoreloop.cli.results import print_estimate, print_result
 from scoreloop.core.config import DEFAULT_HOME, DEFAULT_SUITE, Suite, load_config
 from scoreloop.core.errors import counted, listed
 from scoreloop.core.results import Estimate
 from scoreloop.core.topology import project_or_default
-from scoreloop.models.resolve import DEFAULT_JUDGE
 
 _FORMATS = "Files of JSON Lines, JSON, CSV, TSV, xlsx or Parquet; a folder, a wildcard, gs://…, bq://… or query:NAME."
 _PREVIEW_CHARACTERS = 200
@@ -21,25 +21,23 @@ _PREVIEW_CHARACTERS = 200
 def run(
     dataset: Annotated[list[str] | None, Argument(help=_FORMATS, show_default="the suite's dataset")] = None,
     metric: options.Metrics = None,
-    gate: Annotated[list[str] | None, Option(metavar="EXPR", help="A bar to clear, such as 'rouge_l>=0.3'.")] = None,
+    gate: options.Gates = None,
     suite: options.SuiteName = None,
     column: options.Columns = None,
     join: options.Joins = None,
     on: options.JoinKey = None,
     label: options.Labels = None,
-    confidence: Annotated[
-        float | None, Option(metavar="P", help="A gate passes only if its whole interval, at 0.95 say, clears the bar.")
+    baseline: options.Baseline = None,
+    slices: options.Slices = None,
+    cluster: options.Cluster = None,
+    confidence: options.Confidence = None,
+    min_coverage: options.MinCoverage = None,
+    stop_early: Annotated[
+        bool | None,
+        Option("--stop-early/--no-stop-early", help="Judge rows in random order until the gates are settled."),
     ] = None,
-    min_coverage: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="The share of rows that a gated metric must apply to.", show_default="0.9"),
-    ] = None,
-    judge: Annotated[
-        str | None, Option(metavar="MODEL", help="A Gemini model, or one in the config.", show_default=DEFAULT_JUDGE)
-    ] = None,
-    judge_url: Annotated[
-        str | None, Option(metavar="BASE_URL", help="The judge is a model of this OpenAI-compatible server.")
-    ] = None,
+    judge: options.Judge = None,
+    judge_url: options.JudgeUrl = None,
     judge_location: Annotated[
         str | None, Option(metavar="LOCATION", help="Where a Gemini judge runs.", show_default="global")
     ] = None,
@@ -74,6 +72,10 @@ def run(
         join=join or None,
         on=on,
         labels=assignments("--label", label),
+        baseline=baseline,
+        slices=slices,
+        cluster=cluster,
+        stop_early=stop_early,
         confidence=confidence,
         min_coverage=min_coverage,
         judge=judge,

@@ -24,6 +24,7 @@ DEFAULT_FILE = Path("scoreloop.yaml")
 DEFAULT_HOME = Path(".scoreloop")
 DEFAULT_SUITE = "default"
 DOCTOR_SUITE = "_doctor"  # which no config can define
+NONE = "none"  # for a baseline or a cluster that would otherwise be found
 _NAMED_PARTS = ("judge", "candidate", "baseline")
 
 
@@ -80,6 +81,11 @@ class Suite(Scheduled):
     confidence: float | None = Field(default=None, ge=0.5, le=0.999)
     min_coverage: float = Field(default=0.9, ge=0, le=1)
 
+    compare_with: str | None = Field(default=None, min_length=1)
+    slices: Annotated[list[str], BeforeValidator(as_list), Field(max_length=20)] = []
+    cluster: str | None = None
+    stop_early: bool = False
+    min_kappa: float | None = Field(default=None, ge=0, lt=1)
     # A name in `models`, a Gemini model, or with a URL a model of an OpenAI-compatible server.
     judge: str | None = None
     candidate: str | None = None
@@ -110,9 +116,10 @@ class Suite(Scheduled):
         return self.confidence or (_PRODUCTION_CONFIDENCE if self.production else None)
 
     def overlaid(self, given: "Suite") -> Self:
-        """With the given settings, and with the given columns and labels added to its own."""
+        """With the given settings, and with the given columns, labels and slices added to its own."""
         settings = {name: getattr(given, name) for name in given.model_fields_set - {"metrics", "gates"}}
-        merged = {"columns": self.columns | given.columns, "labels": self.labels | given.labels}
+        merged: dict[str, Any] = {"columns": self.columns | given.columns, "labels": self.labels | given.labels}
+        merged |= {"slices": [*self.slices, *given.slices]}
         budget = self.budget.model_copy(update=given.budget.model_dump(exclude_none=True))
         # Another model is not at the suite's model's URL.
         urls = {f"{part}_url": None for part in _NAMED_PARTS if part in settings}

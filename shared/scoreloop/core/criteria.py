@@ -1,6 +1,6 @@
 """A team's own metrics: what a judge is asked to look for, as the built-in ones are written too, or a function."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -45,6 +45,7 @@ class Criteria(Section):
 class PythonMetric(Section):
     function: str = Field(pattern=r"^.+:.+$")
     scale: tuple[float, float] | None = None
+    better: Literal["higher", "lower"] = "higher"
 
     @model_validator(mode="after")
     def _rising(self) -> Self:

@@ -30,6 +30,7 @@ class DeploymentSettings(Section):
     requirements: str | None = None
     submitters: _Members = []
     operators: _Members = []
+    reviewers: _Members = []
     readers: _Members = []
     spend_alert_usd: float = Field(default=50, gt=0)
 

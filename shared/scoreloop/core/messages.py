@@ -26,7 +26,8 @@ SUBMITTED_FOLDER = "_submitted/"
 # The copies that a quarantine keeps, which are nobody's dataset.
 EVIDENCE_FOLDER = "_quarantine/"
 
-RunId = Annotated[str, Field(pattern=r"^[0-9a-z-]{1,64}$")]
+RUN_ID = r"^[0-9a-z-]{1,64}$"
+RunId = Annotated[str, Field(pattern=RUN_ID)]
 R = TypeVar("R", bound=Record)
 
 
@@ -62,6 +63,7 @@ class Request(Strict):
     rows: list[dict[str, Any]] | None = None
     metrics: MetricTexts = []
     labels: Labels = {}
+    baseline: str | None = Field(default=None, min_length=1, max_length=2048)
 
     def message(self) -> Message:
         return Message(topic=Topic.REQUESTS, data=self.model_dump_json(exclude_defaults=True).encode())
@@ -75,6 +77,7 @@ class RunNotice(Record):
 
 class Shard(RunNotice):
     shard: int = Field(ge=0)
+    wave: int | None = Field(default=None, ge=0)  # only its rows of that wave
 
 
 class Pending(Record):

@@ -6,6 +6,17 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
+from scoreloop.core.findings import (
+    Agreement,
+    Calibration,
+    Comparison,
+    Corrected,
+    Pairing,
+    Part,
+    Regression,
+    RowChange,
+    SliceSummary,
+)
 from scoreloop.core.records import Record, Stored
 from scoreloop.core.roles import Role
 
@@ -13,13 +24,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 RunStatus = Literal["completed", "rejected", "superseded", "failed"]
 
 
-class _Part(Record):
-    def __getitem__(self, field: str) -> Any:
-        """So that code written for the JSON form works on this one too."""
-        return dict(self)[field]
-
-
-class MetricSummary(_Part):
+class MetricSummary(Part):
     value: float | None
     low: float | None
     high: float | None
@@ -29,18 +34,32 @@ class MetricSummary(_Part):
     unjudged: int
     signature: str
     reason: str | None  # why there is no value
+    baseline: Comparison | None = None
+    slices: dict[str, dict[str, SliceSummary]] = {}  # by column, and by its value
+    agreement: Agreement | None = None
+    corrected: Corrected | None = None
+    calibration: Calibration | None = None  # of a judged metric
 
     # A metric may add figures of its own, such as each side's win rate.
     model_config = ConfigDict(extra="allow")
 
+    @property
+    def details(self) -> dict[str, Any]:
+        """As JSON, whatever it has besides the figures that every metric has."""
+        always = {name for name, field in MetricSummary.model_fields.items() if field.is_required()}
+        return self.model_dump(mode="json", exclude=always, exclude_defaults=True)
 
-class GateResult(_Part):
+
+class GateResult(Part):
     gate: str
     verdict: Verdict
     reason: str
+    more_rows: int | None = None  # that would settle it
+    smallest_fall: float | None = None  # that `no_regression` could have seen
+    uncalibrated: bool = False  # it rests on the word of a judge that is not calibrated
 
 
-class Usage(_Part):
+class Usage(Part):
     calls: int = 0
     cached: int = 0
     input_tokens: int = 0
@@ -82,11 +101,16 @@ class Result(RunHeader, Stored):
     verdict: Verdict | None
     reason: str | None = None
     rows: int = 0
+    rows_judged: int | None = None
+    stopped_early: bool = False
     columns: dict[Role, str] = {}
     notes: list[str] = []  # on how the data was read
     models: dict[str, str] = {}
     metrics: dict[str, MetricSummary] = {}
     gates: list[GateResult] = []
+    cluster: str | None = None
+    baseline: Pairing | None = None
+    regressed_slices: list[Regression] = []
     usage: Usage = Usage()
 
     @property
@@ -99,6 +123,12 @@ class Result(RunHeader, Stored):
         if self.status != "completed":
             return 4 if self.status == "failed" else 2
         return {None: 0, "pass": 0, "fail": 1, "inconclusive": 3}[self.verdict]
+
+
+class Compared(Result):
+    """What `compare` gives: the later run's result against the earlier one."""
+
+    worst_rows: dict[str, list[RowChange]] = {}  # by metric
 
 
 def version_in(labels: Mapping[str, str]) -> str | None:

@@ -22,4 +22,6 @@ Role = Literal[
 ]
 ROLES: tuple[Role, ...] = get_args(Role)
 LIST_ROLES: tuple[Role, ...] = ("reference", "context", "rubrics")
+# What was asked, and what was hoped for. The context is not among them, since a model may retrieve its own.
+INPUT_ROLES: tuple[Role, ...] = ("prompt", "history", "reference", "reference_trajectory", "label")
 ANSWER_ROLES: tuple[Role, ...] = ("baseline_model_response", "response")

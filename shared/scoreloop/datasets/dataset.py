@@ -29,7 +29,11 @@ _JSON_TYPES = {type(None), bool, int, float, msgspec.Raw, list, dict}
 class Dataset:
     """Can be read once. `layout` is complete after that, because a column may first appear in the last row."""
 
-    def __init__(self, source: Source, chosen: Mapping[Role, str], has_candidate: bool = False) -> None:
+    def __init__(
+        self, source: Source, chosen: Mapping[Role, str], has_candidate: bool = False, strict: bool = True
+    ) -> None:
+        """Unless it is `strict`, a chosen column may be missing."""
+        self._strict = strict
         self._source, self._chosen, self._has_candidate = source, chosen, has_candidate
         self._shape: Shape | None = None
         self._layout = Layout()
@@ -59,7 +63,8 @@ class Dataset:
             raise BadInput(f"{name}: a value after row {self._count:,} is nested too deeply") from None
         if not self._count:
             raise BadInput(f"{name}: empty; it has no rows to score")
-        check_chosen(self._layout, self._chosen, name)
+        if self._strict:
+            check_chosen(self._layout, self._chosen, name)
 
     def _staged(self, block: Block) -> pa.Table:
         shape = self._shape = self._shape or Shape(block, self._chosen, self._has_candidate)

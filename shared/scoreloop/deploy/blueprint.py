@@ -32,9 +32,9 @@ from scoreloop.deploy.roles import CUSTOM
 from scoreloop.deploy.sizes import SIZES
 from scoreloop.deploy.tables import columns
 
-# The state bucket's folders. Those that are kept hold nothing from a row.
+# The state bucket's folders. Those that are kept hold no text from a row.
 EXPIRING = ["allowances/", "dead-letters/", "ended/", "notices/", "open/", "pairs/", "replies/", "runs/", "windows/"]
-KEPT = ["ledger/", "quarantined/", "schedules/"]
+KEPT = ["baselines/", "calibrations/", "ledger/", "quarantined/", "schedules/", "unchecked/"]
 RUNTIME = "python313"
 _PUBSUB_MOST_DAYS = 7
 _CHANNEL_LABELS = {"email": "email_address", "sms": "number", "slack": "channel_name", "pubsub": "topic"}

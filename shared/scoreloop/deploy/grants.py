@@ -38,13 +38,15 @@ class _Needs:
 
 _FUNCTIONS = {
     "on_dataset_upload": _Needs((Topic.REQUESTS,)),
-    "on_eval_request": _Needs((Topic.SHARDS, Topic.FINISH), "ended/ quarantined/", "pairs/ windows/", "open/ runs/"),
+    "on_eval_request": _Needs(
+        (Topic.SHARDS, Topic.FINISH), "baselines/ calibrations/ ended/ quarantined/", "pairs/ windows/", "open/ runs/"
+    ),
     "score_shard": _Needs((Topic.SHARDS, Topic.FINISH), "", "allowances/ replies/", "runs/"),
-    "finish_run": _Needs((Topic.RESULTS,), "", "ended/ runs/", "open/"),
-    "on_run_ended": _Needs((Topic.ALERTS, Topic.NOTICES), "", "notices/ open/notice- runs/"),
+    "finish_run": _Needs((Topic.SHARDS, Topic.RESULTS), "", "ended/ runs/", "open/"),
+    "on_run_ended": _Needs((Topic.ALERTS, Topic.NOTICES), "", "notices/ open/notice- runs/", "unchecked/"),
     "on_alert": _Needs(
         (Topic.REMEDIES,),
-        "ledger/ runs/",
+        "ledger/ runs/ unchecked/",
         "ledger/by-time/ ledger/opened/ open/action- schedules/remedies/",
         "ledger/recovered/ open/data-",
     ),
@@ -65,6 +67,9 @@ _FUNCTIONS = {
 _OPERATORS = _Needs(
     (Topic.REMEDIES,), "ended/ ledger/", "ledger/by-time/ ledger/opened/ ledger/words/ open/action-", "ledger/freeze"
 )
+
+
+_REVIEWERS = _Needs((), "ended/ runs/", "", "baselines/ calibrations/")
 
 
 def grants(config: Config, deployment: Deployment) -> dict[str, list[Right]]:
@@ -92,6 +97,7 @@ def grants(config: Config, deployment: Deployment) -> dict[str, list[Right]]:
     for members, rights in (
         (settings.submitters, submitting),
         (settings.operators, set(_of_needs(_OPERATORS, deployment))),
+        (settings.reviewers, set(_of_needs(_REVIEWERS, deployment))),
         (settings.readers, {Right("dataset", dataset, roles.READ_TABLE)}),
     ):
         found |= {member: found.get(member, set()) | rights for member in members}

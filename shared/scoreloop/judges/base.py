@@ -27,8 +27,10 @@ EXPLAIN_FIRST = 'Reply in JSON with "explanation", a few sentences of reasoning,
 
 
 class JudgedBatch(Batch):
-    def __init__(self, rows: pa.Table, asker: Asker, media: MediaAccess) -> None:
-        super().__init__(rows)
+    def __init__(
+        self, rows: pa.Table, functions: Mapping[str, Callable[..., Any]], asker: Asker, media: MediaAccess
+    ) -> None:
+        super().__init__(rows, functions)
         self.asker, self.media = asker, media
 
     @cached_property

@@ -1,21 +1,20 @@
 """Means of numbers that have no known range: losses, a column of the data, a team's own function."""
 
 import math
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import model_validator
 
-from scoreloop.core.errors import BadInput, listed, shorten
-from scoreloop.core.nested import found_at, is_path, name_key, root_of
-from scoreloop.core.roles import LIST_ROLES, Role
+from scoreloop.core.roles import Role
 from scoreloop.core.schema import Status
+from scoreloop.metrics.columns import Column, find_column
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch, Exclusion, Measurements, Metric
 from scoreloop.metrics.values import is_blank, numbers
 from scoreloop.stats.intervals import Floats, Interval, mean_interval, student_interval
+from scoreloop.stats.spread import by_unit
 
 UNBOUNDED = (-math.inf, math.inf)
 
@@ -56,6 +55,16 @@ class OpenMean(Metric):
     def is_scale(self, span: Interval) -> bool:
         return span == self.bounds
 
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        return by_unit((statistics[:, 0] - statistics[:, 0].mean()) / len(statistics), clusters)
+
+    def reach(self, statistics: Floats) -> Interval:
+        low, high = self.span(statistics[:, 0])
+        return (low, high) if low < high else self.bounds
+
+    def large_fall(self, baseline: float, reach: Interval) -> float:
+        return abs(baseline) / 10
+
 
 class OnAScale(OpenMean):
     """With no scale given, numbers that all lie from 0 to 1 are taken to have that one."""
@@ -76,6 +85,10 @@ class OnAScale(OpenMean):
         low, high = super().span(scores)
         return low, self.bounds[1] if math.isfinite(self.bounds[1]) else high
 
+    def large_fall(self, baseline: float, reach: Interval) -> float:
+        low, high = reach
+        return (high - low if self.is_scale(reach) and math.isfinite(high - low) else abs(baseline)) / 10
+
     def off_the_scale(self, scores: Floats) -> Exclusion:
         low, high = self.bounds
         return (scores < low) | (scores > high), Status.FAILED, f"it is not from {low:g} to {high:g}"
@@ -92,6 +105,7 @@ class ColumnMean(OnAScale):
     column: str
     min: float | None = None
     max: float | None = None
+    better: Literal["higher", "lower"] | None = None
     role: Role | None = None
     within: str | None = None  # the column that a path begins at
 
@@ -105,18 +119,19 @@ class ColumnMean(OnAScale):
     def bounds(self) -> Interval:
         return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
 
+    @property
+    def direction(self) -> int | None:
+        return {"higher": 1, "lower": -1, None: None}[self.better]
+
+    def settings(self, as_given: bool = False) -> dict[str, Any]:
+        """Which way is better changes no number."""
+        return {key: value for key, value in super().settings(as_given).items() if as_given or key != "better"}
+
     def pinned(self, profile: Profile) -> Self:
-        alike = [name for name in profile.names if name_key(name) == name_key(self.column)]
-        if not alike and is_path(self.column) and (top := root_of(self.column)) in profile.other_names:
-            return self.model_copy(update={"within": top})
-        if self.column not in profile.names and len(alike) != 1:
-            raise BadInput(f"mean: there is no column {shorten(self.column)}, only {listed(profile.names)}")
-        column = self.column if self.column in profile.names else alike[0]
-        role = next((role for role, source in profile.sources.items() if source == column), None)
-        return self.model_copy(update={"column": column, "role": role})
+        return self.model_copy(update=dict(find_column(self.column, profile, self.name)))
 
     def measure(self, batch: Batch) -> Measurements:
-        texts = self._texts(batch)
+        texts = Column(column=self.column, role=self.role, within=self.within).texts(batch)
         texts = pc.replace_substring_regex(
             pc.replace_substring_regex(texts, r"(?i)^\s*true\s*$", "1"), r"(?i)^\s*false\s*$", "0"
         )
@@ -125,12 +140,3 @@ class ColumnMean(OnAScale):
         return self.measured(
             scores, (is_blank(texts), Status.SKIPPED, f"no {self.column}"), unreadable, self.off_the_scale(scores)
         )
-
-    def _texts(self, batch: Batch) -> pa.Array:
-        if self.role:
-            return pc.binary_join(batch.column(self.role), "|") if self.role in LIST_ROLES else batch.column(self.role)
-        [texts] = batch.others((self.within or self.column,))
-        if self.within is None:
-            return texts
-        found = (found_at({self.within: text}, self.column) for text in texts.to_pylist())
-        return pa.array([None if one is None else str(one) for one in found], pa.string())

@@ -44,12 +44,25 @@ class _Own(OnAScale):
     from_data = frozenset({"columns"})
     function: ClassVar[str]
 
+    better: ClassVar[str]
     code: str | None = None
     columns: tuple[tuple[str, str], ...] = ()  # each role with its column; and every other column with itself
 
     @classmethod
     def option_names(cls) -> list[str]:
         return []
+
+    @property
+    def is_costly(self) -> bool:
+        return True
+
+    @property
+    def reads_response(self) -> bool:
+        return True
+
+    @property
+    def direction(self) -> int:
+        return 1 if self.better == "higher" else -1
 
     def pinned(self, profile: Profile) -> Self:
         columns = (*profile.sources.items(), *((name, name) for name in profile.other_names))
@@ -77,7 +90,7 @@ class _Own(OnAScale):
 @cache
 def own_metric(name: str, definition: PythonMetric) -> type[Metric]:
     settings = {"name": name, "function": definition.function, "range": definition.scale or UNBOUNDED}
-    return type(name, (_Own,), settings | {"__module__": __name__})
+    return type(name, (_Own,), settings | {"better": definition.better, "__module__": __name__})
 
 
 class _Call:

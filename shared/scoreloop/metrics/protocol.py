@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import msgspec
@@ -17,9 +17,11 @@ from scoreloop.core.roles import Role
 from scoreloop.core.schema import FACTS, Status
 from scoreloop.metrics.profile import Profile
 from scoreloop.stats.intervals import Floats, Interval, bootstrap_interval, mean_interval
+from scoreloop.stats.spread import by_unit
 
 Mask = NDArray[np.bool_]
 T = TypeVar("T")
+_STEP = 1e-6
 
 
 class Batch:
@@ -93,6 +95,13 @@ class Measurements:
     def none(cls, count: int, status: Status, reason: str) -> Self:
         return cls.of(np.empty((count, 0)), None, (np.ones(count, bool), status, reason))
 
+    def without(self, rows: Mask) -> Self:
+        return replace(self, status=np.where(rows, np.int8(Status.SKIPPED), self.status))
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Without the details."""
+        return type(self)(self.status[rows], self.explanation.take(rows), self.score.take(rows), self.statistics[rows])
+
 
 class Metric(Strict, ABC):
     """A metric's fields are its options."""
@@ -132,6 +141,26 @@ class Metric(Strict, ABC):
     @property
     def bounds(self) -> Interval:
         return self.range
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether each row may take a model's time and money."""
+        return self.part is not None
+
+    @property
+    def reads_response(self) -> bool:
+        return "response" in self.roles
+
+    @property
+    def direction(self) -> int | None:
+        """1 if higher is better, -1 if lower is, and None if neither is known to be."""
+        low, high = self.range
+        return 1 if self.best == high else -1 if self.best == low else None
+
+    def large_fall(self, baseline: float, reach: Interval) -> float:
+        """One that `no_regression` must rule out."""
+        low, high = self.bounds
+        return (high - low) / 10
 
     def settings(self, as_given: bool = False) -> dict[str, Any]:
         return self.model_dump(exclude=set(self.from_data), exclude_none=True, exclude_defaults=as_given)
@@ -184,6 +213,21 @@ class Metric(Strict, ABC):
         typical_row = statistics.sum(axis=0, keepdims=True) / count
         ends = self.extreme(typical_row, False), self.extreme(typical_row, True)
         return bootstrap_interval(self.value, statistics, ends, confidence)
+
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        """How much each line, or each cluster, moves the value. Differences and clusters get intervals from it."""
+        totals, steps = statistics.sum(axis=0), _STEP * np.abs(statistics).sum(axis=0)
+        up, down = (self.value(totals + sign * np.diag(steps), np.eye(len(totals))) for sign in (1, -1))
+        moved = statistics @ ratio(up - down, 2 * steps)
+        return by_unit(moved - moved.mean(), clusters)
+
+    def reach(self, statistics: Floats) -> Interval:
+        """What one more row could be worth."""
+        return self.bounds
+
+    def telling_rows(self, statistics: Floats, count: int) -> float:
+        """How many rows one more would be weighed against, where it would count most."""
+        return count
 
 
 class Mean(Metric):

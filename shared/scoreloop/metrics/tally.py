@@ -1,38 +1,45 @@
-"""One metric's measurements over a whole run, gathered shard by shard."""
+"""One metric's measurements over some of a run's rows, gathered shard by shard."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from scoreloop.core.schema import Status
+from scoreloop.metrics.estimates import Difference, Estimate
 from scoreloop.metrics.protocol import Measurements, Metric
-from scoreloop.stats.intervals import POOLS, Floats, Interval, pools_of
+from scoreloop.stats.intervals import POOLS, Floats, pools_of
+
+LOST = (Status.FAILED, Status.HICCUP)
 
 
 class _Statistics:
     def __init__(self, additive: bool) -> None:
         self.additive = additive
+        # Pooled, with each pool's number of rows in front; or else row by row.
         self.parts: list[Floats] = []
+        self.clusters: list[np.ndarray] = []
 
-    def add(self, statistics: Floats, positions: np.ndarray) -> None:
+    def add(self, statistics: Floats, units: np.ndarray, clustered: bool) -> None:
         if not len(statistics):
             return
+        self.clusters += [units] if clustered else []
         if self.additive:
-            pools = pools_of(positions)
-            sums = np.column_stack([np.bincount(pools, column, POOLS) for column in statistics.T])
-            self.parts = [np.sum([*self.parts, sums], axis=0)]
+            pools = pools_of(units)
+            sums = np.column_stack([np.bincount(pools, column, POOLS) for column in (None, *statistics.T)])
+            self.parts = [sum(self.parts, sums.astype(float))]
         else:
             self.parts.append(statistics)
 
 
 class Tally:
-    def __init__(self, metric: Metric | None) -> None:
-        """With no metric, it only counts."""
-        self.metric = metric
+    def __init__(self, metric: Metric | None, as_they_are: bool = False) -> None:
+        """With no metric, it only counts. With `as_they_are`, rows that are marked as lost keep their statistics."""
+        self.metric, self._as_they_are = metric, as_they_are
         self.counts = np.zeros(len(Status), np.int64)
         # Why the first row of each status was not scored.
         self.reasons: dict[Status, str] = {}
@@ -40,59 +47,60 @@ class Tally:
         # By status, and by whether they are taken at their highest.
         self._lost = defaultdict[tuple[Status, bool], _Statistics](lambda: _Statistics(self._scored.additive))
 
-    def add(self, measurements: Measurements) -> None:
-        status, statistics = measurements.status, measurements.statistics
-        positions = self.counts.sum() + np.arange(len(status))
-        self.counts += np.bincount(status, minlength=len(Status))
-        for kind in Status:
-            if kind != Status.SCORED and self.counts[kind] and kind not in self.reasons:
+    def add(self, measurements: Measurements, clusters: np.ndarray | None = None) -> None:
+        status, statistics, clustered = measurements.status, measurements.statistics, clusters is not None
+        units = self.counts.sum() + np.arange(len(status)) if clusters is None else clusters
+        counts = np.bincount(status, minlength=len(Status))
+        self.counts += counts
+        for kind in map(Status, np.flatnonzero(counts).tolist()):
+            if kind != Status.SCORED and kind not in self.reasons:
                 self.reasons[kind] = measurements.explanation[int(np.argmax(status == kind))].as_py()
         if self.metric is None:
             return
-        scored = status == Status.SCORED
-        self._scored.add(statistics if scored.all() else statistics[scored], positions[scored])
-        for kind, highest in product((Status.FAILED, Status.HICCUP), (False, True)):
-            if (lost := status == kind).any():
-                self._lost[kind, highest].add(self.metric.extreme(statistics[lost], highest), positions[lost])
+        scored = slice(None) if counts[Status.SCORED] == len(status) else status == Status.SCORED
+        self._scored.add(statistics[scored], units[scored], clustered)
+        for kind, highest in product(filter(counts.__getitem__, LOST), (False, True)):
+            lost = status == kind
+            taken = statistics[lost] if self._as_they_are else self.metric.extreme(statistics[lost], highest)
+            self._lost[kind, highest].add(taken, units[lost], clustered)
 
-    def estimate(self, lost: Sequence[Status] = (), highest: bool = False) -> "Estimate":
+    def estimate(self, lost: Sequence[Status] = (), highest: bool = False) -> Estimate:
         """From the scored rows, and those of the `lost` statuses at one end of what they could have been."""
         lost = [kind for kind in lost if self.counts[kind]]
         return self._estimate(lost, highest) if lost else self._of_scored
 
-    def release(self) -> None:
-        """Keeps only the counts. Some metrics hold a number for every row."""
-        self._scored.parts.clear()
-        self._lost.clear()
-        vars(self).pop("_of_scored", None)
-
     @cached_property
-    def _of_scored(self) -> "Estimate":
+    def _of_scored(self) -> Estimate:
         return self._estimate((), False)
 
-    def _estimate(self, lost: Sequence[Status], highest: bool) -> "Estimate":
+    def _estimate(self, lost: Sequence[Status], highest: bool) -> Estimate:
         assert self.metric is not None
-        parts = [*self._scored.parts, *(part for kind in lost for part in self._lost[kind, highest].parts)]
-        count = int(self.counts[[Status.SCORED, *lost]].sum())
+        kept = [self._scored, *(self._lost[kind, highest] for kind in lost)]
+        parts, clusters = [part for one in kept for part in one.parts], [part for one in kept for part in one.clusters]
+        count, units = int(self.counts[[Status.SCORED, *lost]].sum()), np.concatenate(clusters) if clusters else None
         if self.metric.additive:
             pools = np.sum(parts, axis=0)
-            return Estimate(self.metric, pools[pools.any(axis=1)], count)
-        return Estimate(self.metric, np.concatenate(parts), count)
+            return Estimate(self.metric, pools[pools[:, 0] > 0, 1:], count, units)
+        return Estimate(self.metric, np.concatenate(parts), count, units)
 
 
-class Estimate:
-    def __init__(self, metric: Metric, statistics: Floats, count: int) -> None:
-        self._metric, self._statistics, self._count = metric, metric.prepared(statistics), count
-        self.why_undefined = metric.why_undefined(self._statistics)
+class PairedTally:
+    """A run's rows beside a baseline's. A row that the baseline did not score is skipped on both sides."""
 
-    @property
-    def details(self) -> dict[str, Any]:
-        return self._metric.details(self._statistics)
+    def __init__(self, metric: Metric, baseline: Metric) -> None:
+        self.candidate, self._baseline = Tally(metric), Tally(baseline, as_they_are=True)
+
+    def add(self, ours: Measurements, theirs: Measurements, clusters: np.ndarray | None = None) -> None:
+        status = np.where(theirs.status == Status.SCORED, ours.status, Status.SKIPPED).astype(np.int8)
+        unexplained = pa.nulls(len(status), pa.string())
+        for tally, side in ((self.candidate, ours), (self._baseline, theirs)):
+            tally.add(replace(side, status=status, explanation=unexplained), clusters)
+
+    def estimate(self, lost: Sequence[Status] = (), highest: bool = False) -> Difference:
+        if not any(self.candidate.counts[kind] for kind in lost):
+            return self._of_scored
+        return Difference(self.candidate.estimate(lost, highest), self._baseline.estimate(lost, highest))
 
     @cached_property
-    def value(self) -> float:
-        return float(self._metric.value(self._statistics, np.ones((1, len(self._statistics))))[0])
-
-    def interval(self, confidence: float) -> Interval:
-        low, high = self._metric.interval(self._statistics, self._count, confidence)
-        return min(low, self.value), max(high, self.value)
+    def _of_scored(self) -> Difference:
+        return Difference(self.candidate.estimate(), self._baseline.estimate())

@@ -10,7 +10,7 @@ from scoreloop.core.logs import log
 from scoreloop.core.messages import ORIGIN, Delivery, RunNotice, Trigger
 from scoreloop.core.remedy_config import Quarantine
 from scoreloop.core.results import Result
-from scoreloop.ports import Ports
+from scoreloop.ports import Ports, Store
 from scoreloop.remedies.notifications import Anomaly, Incident, read_notification
 from scoreloop.remedies.opening import dismissed, new_action
 from scoreloop.remedies.steps import clock
@@ -18,6 +18,7 @@ from scoreloop.remedies.triggers import retraining_due
 from scoreloop.state import ledger
 from scoreloop.state.actions import Action, Cause
 from scoreloop.state.outcomes import outcome_of
+from scoreloop.state.unchecked import Unchecked, unchecked_in
 
 _NOTHING_TO_DO = {"test": "it is Monitoring's test notification", "reminder": "it is a reminder of an open incident"}
 # These say that scoreloop could not tell, and nothing about the model.
@@ -59,17 +60,21 @@ def read_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
     notification = read_notification(delivery.data, delivery.published_at or now)
     if isinstance(notification, Anomaly):
         return _of_anomaly(config, notification, now)
-    return _of_incident(config, notification, now)
+    return _of_incident(ports.store, config, notification, now)
 
 
-def _of_incident(config: Config, incident: Incident, now: datetime) -> Reading:
+def _of_incident(store: Store, config: Config, incident: Incident, now: datetime) -> Reading:
     if incident.state == "closed":
         return Reading(why_none="the incident is closed", recovery=(incident.cause, now))
     if incident.state != "open":
         return Reading(why_none=_NOTHING_TO_DO.get(incident.state, "it does not say that the incident is open"))
     if incident.remedy is None:
         return Reading(why_none="its alert policy has no `remedy` label")
-    action = new_action(config, incident.remedy, incident.cause, now)
+    cause = incident.cause
+    if incident.run_metric and incident.suite in config.suites:
+        unchecked, of_gates = unchecked_in(store, str(incident.suite)), incident.run_metric.startswith("run")
+        cause = cause.model_copy(update={"doubt": unchecked.doubt(of_gates, incident.metric)})
+    action = new_action(config, incident.remedy, cause, now)
     if incident.run_metric and action.action not in (None, "notify"):
         suite = config.suites.get(incident.suite or "")
         if suite is None or not suite.production:
@@ -103,6 +108,7 @@ def _of_run(config: Config, result: Result, now: datetime) -> Reading:
         evidence=f"run {result.run_id} of {result.suite} failed {result.reason}",
         at=result.data_since or result.started_at,
         severity=suite.severity,
+        doubt=Unchecked.of(result).doubt(of_gates=True),
         version=result.model_version,
         dataset=result.dataset,
     )

@@ -121,7 +121,8 @@ def _obstacle(scene: Scene, step: Do) -> End | Wait | None:
 
 
 def _consent(scene: Scene, step: Do) -> Wait | None:
-    doubt = step.pins.get("doubt")
+    moves_traffic = scene.action.action in ("rollback", "disable")
+    doubt = step.pins.get("doubt") or (scene.action.cause.doubt if moves_traffic else None)
     # An approval cannot cover sending a job again if it was given before that job's call fell silent.
     unsure = [
         place

@@ -27,6 +27,7 @@ class Incident:
     # Set if the policy watches one of the gauges that runs write.
     run_metric: str | None
     suite: str | None
+    metric: str | None
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ def _incident(body: dict[str, Any], published_at: datetime) -> Incident:
         state = "reminder"
     ours = _RUN_METRIC.search(f"{metric} {incident.get('condition')}")
     remedy = _text(incident, "policy_user_labels", "remedy")
-    return Incident(cause, state, opened_at, remedy, ours[1] if ours else None, labels.get("suite"))
+    return Incident(
+        cause, state, opened_at, remedy, ours[1] if ours else None, labels.get("suite"), labels.get("metric")
+    )
 
 
 def _anomaly(entry: dict[str, Any], published_at: datetime) -> Anomaly:

@@ -20,6 +20,7 @@ from scoreloop.datasets.source import Row
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
 from scoreloop.state.scores import generated_in, readable
+from scoreloop.state.study import BASELINE
 
 _EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)
 _OUTCOME_TYPES = {"score": pa.float64(), "status": pa.string(), "explanation": pa.string()}
@@ -40,18 +41,18 @@ def write_rows(run: RunState, path: Path) -> None:
     plan = run.plan()
     if plan is None:
         raise BadInput(f"run {run.run_id} scored no rows")
-    with _replacing(path, run.run_id) as file:
+    with replacing(path, run.run_id) as file:
         _WRITERS[path.suffix.lower()](_Rows(run, plan), file)
 
 
 def write_judgments(run_id: str, batches: Iterable[pa.RecordBatch], path: Path) -> None:
-    with _replacing(path, run_id) as file:
+    with replacing(path, run_id) as file:
         for batch in batches:
             file.write(encoder.encode_lines(batch.to_pylist()))
 
 
 @contextmanager
-def _replacing(path: Path, run_id: str) -> Iterator[IO[bytes]]:
+def replacing(path: Path, run_id: str) -> Iterator[IO[bytes]]:
     """The file appears whole or not at all."""
     unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
@@ -69,16 +70,19 @@ class _Rows:
         self._run, self._plan = run, plan
         self.outcome_types = {f"{key}/{part}": kind for key in plan.metrics for part, kind in _OUTCOME_TYPES.items()}
         self.outcome_types |= {f"{key}/details": pa.string() for key, metric in plan.metrics.items() if metric.part}
+        self.outcome_types |= {f"{key}/baseline_score": pa.float64() for key in plan.metrics if plan.compares(key)}
         generated = (name for shard in plan.shards if plan.lineup.templates for name in generated_in(run.scores(shard)))
         self.names = list(dict.fromkeys([*plan.layout.names, *generated, *self.outcome_types]))
 
     def shards(self) -> Iterator[dict[str, list[Any]]]:
         for shard in self._plan.shards:
-            rows, scores = self._run.input(self._plan, shard), self._run.scores(shard)
+            rows, scores = self._run.input(self._plan, shard), self._run.scores_and_traits(self._plan, shard)
             columns = {name: self._as_given(role, rows) for role, name in self._plan.layout.roles.items()}
             columns |= {name: values.to_pylist() for name, values in generated_in(scores).items()}
             for key in self._plan.metrics:
                 columns |= {f"{key}/{part}": values.to_pylist() for part, values in readable(scores, key).items()}
+                if self._plan.compares(key):
+                    columns[f"{key}/baseline_score"] = scores[f"{BASELINE}{key}/score"].to_pylist()
             others: list[Row] = list(map(_EXACT.decode, rows["extra"].to_pylist()))
             yield {name: columns[name] if name in columns else [row.get(name) for row in others] for name in self.names}
 

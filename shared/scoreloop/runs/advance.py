@@ -6,7 +6,7 @@ from collections.abc import Callable
 from scoreloop.core.errors import BadInput, Superseded
 from scoreloop.core.gauges import Event
 from scoreloop.core.logs import current_run, log
-from scoreloop.core.messages import Message, RunNotice, Shard, message
+from scoreloop.core.messages import Message, RunNotice, message
 from scoreloop.core.results import RunHeader, RunStatus, unscored
 from scoreloop.core.topology import Topic
 from scoreloop.ports import Ports
@@ -60,5 +60,5 @@ def _attempts_without_progress(ports: Ports, run: RunState) -> int:
 
 
 def publish_next(ports: Ports, run: RunState, plan: Plan) -> None:
-    shards = [message(Topic.SHARDS, Shard(run_id=run.run_id, shard=shard)) for shard in run.unfinished_shards(plan)]
+    shards = [message(Topic.SHARDS, piece) for piece in run.due(plan)]
     ports.bus.publish(shards or [message(Topic.FINISH, RunNotice(run_id=run.run_id))])

@@ -10,6 +10,7 @@ from threading import Event, Thread
 import pyarrow as pa
 
 from scoreloop.core.errors import Unavailable
+from scoreloop.core.messages import Shard
 from scoreloop.core.results import Estimate
 from scoreloop.models.caller import Caller, Memory
 from scoreloop.models.estimate import Estimator
@@ -23,12 +24,13 @@ from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
 
 
-def score_with_models(ports: Ports, run: RunState, plan: Plan, shard: int, rows: pa.Table) -> pa.Table | None:
+def score_with_models(ports: Ports, run: RunState, plan: Plan, piece: Shard, rows: pa.Table) -> pa.Table | None:
     """The shard's scores, or None if another attempt is at work on them."""
-    attempt = attempts.claim(ports.store, run.run_id, shard)
+    name = str(piece.shard) if piece.wave is None else f"{piece.shard}w{piece.wave}"
+    attempt = attempts.claim(ports.store, run.run_id, name)
     if attempt is None:
         return None
-    shard_id = f"{run.run_id}/{shard}"
+    shard_id = f"{run.run_id}/{name}"
     allowances = Allowances(ports, plan.header, plan.lineup.budget, f"{shard_id}/{attempt.number}")
     account = Account(Purse(allowances), time.monotonic() + (ports.calling_seconds or math.inf))
     caller = Caller(ports, plan.lineup.models, Memory(ports.cache, shard_id, resumed=attempt.number > 0), account)
@@ -42,19 +44,19 @@ def score_with_models(ports: Ports, run: RunState, plan: Plan, shard: int, rows:
         ending.enter_context(_repeating(caller.save))
         ending.callback(caller.close)
         # The attempt that we waited for may have finished the job.
-        scores = run.saved_scores(shard) if attempt.number else None
+        scores = run.saved_scores(piece.shard, piece.wave) if attempt.number else None
         if scores is None:
-            scores = with_models(plan, rows, caller, caller.together, ports.functions)
-    return run.settle_scores(shard, scores)
+            scores = with_models(plan, list(plan.measured), rows, caller, caller.together, ports.functions)
+    return run.settle_scores(piece, scores)
 
 
 def estimate(ports: Ports, run: RunState, plan: Plan) -> Estimate:
     estimator = Estimator(plan.lineup.models, Memory(ports.cache, run.run_id, resumed=False))
     # A team's own function may well call a model itself.
-    calling = plan.model_copy(update={"metrics": {key: one for key, one in plan.metrics.items() if one.part}})
+    calling = [key for key, one in plan.measured.items() if one.part]
     for shard in plan.shards if plan.lineup.models else ():
         with_models(
-            calling, run.input(plan, shard), estimator, lambda steps: [step() for step in steps], ports.functions
+            plan, calling, run.input(plan, shard), estimator, lambda steps: [step() for step in steps], ports.functions
         )
     most = None if estimator.usage.cost_usd is None else estimator.most_usd
     return Estimate(rows=plan.bounds[-1], models=plan.lineup.signatures, most_cost_usd=most, **dict(estimator.usage))

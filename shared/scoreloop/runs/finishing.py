@@ -1,4 +1,4 @@
-"""finish_run: decides the outcome, commits the run to the warehouse in one step, and publishes the result."""
+"""finish_run: starts the next wave, or decides the outcome, commits the run in one step and publishes the result."""
 
 from functools import partial
 from itertools import chain
@@ -12,6 +12,7 @@ from scoreloop.core.topology import Topic
 from scoreloop.ports import Ports
 from scoreloop.runs.stored_rows import scored_rows, summary_row
 from scoreloop.runs.summary import summarise
+from scoreloop.runs.waves import follow_waves
 from scoreloop.state.attempts import usage_of_run
 from scoreloop.state.commits import commit_once
 from scoreloop.state.endings import ended, mark_ended
@@ -31,11 +32,13 @@ def finish_run(ports: Ports, notice: RunNotice) -> None:
         run = RunState(store, run_id)
         result, plan = outcome_of(store, run_id), run.plan()
         if result is None:
+            if plan and plan.study.waves:
+                follow_waves(ports, run, plan)
             if plan is None or run.unfinished_shards(plan):
                 return
-            scores = fetched(run.scores, plan.shards, _SHARDS_AT_ONCE)
+            scores = fetched(partial(run.scores_and_traits, plan), plan.shards, _SHARDS_AT_ONCE)
             usage = usage_of_run(store, run_id) if plan.lineup.models else Usage()
-            result = decide_outcome(store, summarise(plan, scores, usage, ports.now()))
+            result = decide_outcome(store, summarise(plan, scores, usage, ports.now(), run.stopped_after(plan)))
         write = partial(_write_streams, ports, run, plan if result.status == "completed" else None, result)
         commit_once(ports, ports.warehouse, run_id, run.manifests, write)
         ports.bus.publish([_announcement(result)])

@@ -13,6 +13,7 @@ from scoreloop.core.schema import Status
 from scoreloop.metrics.protocol import Batch, Measurements
 from scoreloop.state.plan import CHANGED, Plan
 from scoreloop.state.scores import answered, to_table
+from scoreloop.state.study import BASELINE
 
 if TYPE_CHECKING:
     from scoreloop.models.caller import Asker
@@ -22,12 +23,24 @@ Functions = Mapping[str, Callable[..., Any]]
 Together = Callable[[Sequence[Callable[[], Any]]], list[Any]]
 
 
-def by_formulas(plan: Plan, rows: pa.Table, functions: Functions) -> pa.Table:
-    batch = Batch(rows, functions)
-    return to_table({key: _measure(plan, key, batch) for key in plan.metrics})
+_STOPPED = "the run stopped early"
 
 
-def with_models(plan: Plan, rows: pa.Table, asker: "Asker", together: Together, functions: Functions) -> pa.Table:
+def by_formulas(plan: Plan, rows: pa.Table, functions: Functions, has_stopped: bool = False) -> pa.Table:
+    batches, left_out = [Batch(side, functions) for side in _sides(plan, rows)], plan.study.sampled * has_stopped
+    return to_table(
+        {
+            key: Measurements.none(len(rows), Status.UNJUDGED, _STOPPED)
+            if key.removeprefix(BASELINE) in left_out
+            else _measure(plan, key, batches[key.startswith(BASELINE)])
+            for key in plan.measured
+        }
+    )
+
+
+def with_models(
+    plan: Plan, keys: list[str], rows: pa.Table, asker: "Asker", together: Together, functions: Functions
+) -> pa.Table:
     from scoreloop.judges.base import JudgedBatch
     from scoreloop.runs.generation import answer_columns, generate
 
@@ -39,16 +52,23 @@ def with_models(plan: Plan, rows: pa.Table, asker: "Asker", together: Together, 
     generated: dict[str, pa.Array] = {}
     for part in parts:
         generated |= answer_columns(part, answers[part], records)
-    batch = JudgedBatch(answered(rows, generated), asker, lineup.media)
-    batch.functions = functions
-    measured = together([partial(_measure_or_give_up, plan, key, batch) for key in plan.metrics])
+    batches = [JudgedBatch(side, functions, asker, lineup.media) for side in _sides(plan, answered(rows, generated))]
+    measured = together([partial(_measure_or_give_up, plan, key, batches[key.startswith(BASELINE)]) for key in keys])
     for part in parts:
         measured = [_explained(one, [*lineup.fills(part), "predicted_trajectory"], answers[part]) for one in measured]
-    return to_table(dict(zip(plan.metrics, measured, strict=True)), generated)
+    return to_table(dict(zip(keys, measured, strict=True)), generated)
+
+
+def _sides(plan: Plan, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The run's own rows, and the same cases with the baseline's answers."""
+    theirs = {name.removeprefix(BASELINE): rows[name] for name in rows.column_names if name.startswith(BASELINE)}
+    if theirs:
+        return rows.drop_columns([BASELINE + name for name in theirs]), pa.table(theirs)
+    return rows, answered(rows, {"response": rows["baseline_model_response"]})
 
 
 def _measure(plan: Plan, key: str, batch: Batch) -> Measurements:
-    if obstacle := plan.metrics[key].obstacle:
+    if obstacle := plan.measured[key].obstacle:
         return Measurements.none(len(batch), Status.SKIPPED, obstacle)
     metric = plan.metric(key)
     try:

@@ -33,6 +33,7 @@ from scoreloop.state import windows
 from scoreloop.state.objects import fetched
 from scoreloop.state.open_work import close_work, open_work
 from scoreloop.state.plan import Plan
+from scoreloop.state.runs import RunState
 from scoreloop.state.windows import Pair, Window
 
 _READS_AT_ONCE = 32
@@ -81,7 +82,8 @@ def close_window(ports: Ports, config: Config, deployment: Deployment, window: W
     # The publishers were told that these pairs were accepted, so this run is never refused or given up.
     def make_plan() -> Plan:
         casting = Casting.for_event(config, suite, deployment)
-        return plan_run(ports.store, header, casting, selection, _Pairs(ports.store, window, pair_ids), must_fit=False)
+        run, pairs = RunState(ports.store, header.run_id), _Pairs(ports.store, window, pair_ids)
+        return plan_run(ports, run, header, casting, selection, pairs, must_fit=False)
 
     advance(ports, header, _closing(window), make_plan, may_give_up=False)
 

@@ -14,13 +14,15 @@ from scoreloop.core.results import RunHeader
 from scoreloop.core.schema import FACTS
 from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.profile import Profile
-from scoreloop.ports import Store
+from scoreloop.ports import Ports
+from scoreloop.runs.baselines import COLUMN, Answers, Found, find_baseline
 from scoreloop.runs.casting import Casting
+from scoreloop.runs.designing import Design
 from scoreloop.runs.selection import Selection
 from scoreloop.runs.sharding import WholeConversations, shards
-from scoreloop.state.plan import Lineup, Plan, PlannedMetric
+from scoreloop.state.plan import Lineup, Plan
 from scoreloop.state.runs import RunState
-from scoreloop.stats.gates import Gate
+from scoreloop.state.study import PlannedMetric
 
 _SHARD_ROWS, _SHARD_ROWS_WITH_MODELS = 10_000, 5_000
 _SHARD_ROWS_WITHOUT_TEXT = 100_000
@@ -37,26 +39,31 @@ class Rows(Protocol):
 
 
 def plan_run(
-    store: Store, header: RunHeader, casting: Casting, selection: Selection, rows: Rows, must_fit: bool = True
+    ports: Ports,
+    run: RunState,
+    header: RunHeader,
+    casting: Casting,
+    selection: Selection,
+    rows: Rows,
+    must_fit: bool = True,
 ) -> Plan:
     """Attempts that overlap each stage their own copy. The first to write the plan wins, and the others adopt it."""
-    run, staging = RunState(store, header.run_id), secrets.token_hex(8)
-    suite = casting.suite
+    staging, suite, notes = secrets.token_hex(8), casting.suite, list[str]()
+    found = _baseline(ports, header, casting, must_fit, notes)
     calls_models = selection.calls_models or casting.answerers
     most_rows = suite.shard_rows or (_SHARD_ROWS_WITH_MODELS if calls_models else None)
     cut = shards(rows.tables(), most_rows or _SHARD_ROWS, most_rows or _SHARD_ROWS_WITHOUT_TEXT)
-    notes: list[str] = []
     conversations = WholeConversations()
     try:
         bounds, profile = _stage(run, staging, conversations.recut(cut) if casting.answerers else cut)
-        lineup, metrics, gates = _cast(casting, selection, rows.layout, profile, must_fit, notes)
+        # Single pairs come with their answers.
+        lineup = casting.answering(rows.layout, profile) if must_fit else Lineup(media=casting.media)
         if lineup.templates and conversations.obstacle:
             raise BadInput(f"{conversations.obstacle}; sort the dataset by conversation_id")
-    except BadInput:
-        run.discard_staging(staging)
-        raise
-    plan = run.settle_plan(
-        Plan(
+        layout, profile = _expected(rows.layout, profile, lineup, isinstance(found, Answers) and selection.is_pairwise)
+        metrics, gates = selection.planned(layout, profile, must_fit, notes)
+        lineup, metrics = _cast(casting, lineup, metrics, must_fit)
+        draft = Plan(
             header=header,
             layout=rows.layout.model_copy(update={"notes": rows.layout.notes + notes}),
             metrics=metrics,
@@ -69,7 +76,14 @@ def plan_run(
             staging=staging,
             bounds=bounds,
         )
-    )
+        design = Design(run, draft, suite, found, profile, ports.pins)
+    except BadInput:
+        run.discard_staging(staging)
+        raise
+    plan = design.plan
+    for shard in plan.shards if plan.study.has_traits else ():
+        run.stage_traits(plan, shard, design.traits(shard))
+    plan = run.settle_plan(plan)
     if plan.staging == staging:
         log("run planned", suite=header.suite, rows=bounds[-1], shards=len(plan.shards))
     else:
@@ -77,12 +91,19 @@ def plan_run(
     return plan
 
 
-def _cast(
-    casting: Casting, selection: Selection, layout: Layout, profile: Profile, must_fit: bool, notes: list[str]
-) -> tuple[Lineup, dict[str, PlannedMetric], list[Gate]]:
-    """Single pairs come with their answers, and are stored even if their suite's judge is wrongly set up."""
-    lineup = casting.answering(layout, profile) if must_fit else Lineup(media=casting.media)
-    coming = {role for part in lineup.templates for role in lineup.fills(part)}
+def _baseline(ports: Ports, header: RunHeader, casting: Casting, must_fit: bool, notes: list[str]) -> Found:
+    try:
+        return find_baseline(ports, casting.config, header.suite, casting.suite)
+    except BadInput as error:
+        if must_fit:
+            raise
+        notes.append(str(error))
+        return None
+
+
+def _expected(layout: Layout, profile: Profile, lineup: Lineup, has_rival: bool) -> tuple[Layout, Profile]:
+    """With the columns that models will fill, and a baseline's file if it `has_rival` answers."""
+    coming = {role for part in lineup.templates for role in lineup.fills(part)} | ({COLUMN} if has_rival else set())
     if lineup.templates and "conversation_id" in layout.roles:
         coming.add("history")
     if "candidate" in lineup.templates and "reference_trajectory" in profile.filled:
@@ -90,17 +111,22 @@ def _cast(
     names = [*layout.names, *(FACTS if "candidate" in lineup.templates else ())]
     layout = layout.model_copy(update={"roles": {role: role for role in coming} | layout.roles, "names": names})
     has_lists = layout.shapes.get("reference") == "list"
-    profile = replace(
+    return layout, replace(
         profile, filled=profile.filled | coming, names=names, sources=layout.roles, has_reference_lists=has_lists
     )
-    metrics, gates = selection.planned(layout, profile, must_fit, notes)
+
+
+def _cast(
+    casting: Casting, lineup: Lineup, metrics: dict[str, PlannedMetric], must_fit: bool
+) -> tuple[Lineup, dict[str, PlannedMetric]]:
+    """Single pairs are stored even if their suite's judge is wrongly set up."""
     try:
-        return casting.completed(lineup, {one.part for one in metrics.values() if one.part}), metrics, gates
+        return casting.completed(lineup, {one.part for one in metrics.values() if one.part}), metrics
     except BadInput as error:
         if must_fit:
             raise
         blocked = {key: one.model_copy(update={"obstacle": str(error)}) for key, one in metrics.items() if one.part}
-        return lineup, metrics | blocked, gates
+        return lineup, metrics | blocked
 
 
 def _stage(run: RunState, staging: str, cut: Iterator[pa.Table]) -> tuple[list[int], Profile]:

@@ -1,14 +1,16 @@
 """on_eval_request: checks a message, and starts its run or puts its pair in a window. No message is trusted."""
 
+import re
 from functools import partial
 
 from scoreloop.core.addresses import bucket_and_object, table_of
-from scoreloop.core.config import DEFAULT_SUITE, Config, Suite
+from scoreloop.core.config import DEFAULT_SUITE, NONE, Config, Suite
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.messages import (
     CLOSES_WINDOW,
     FIRST_MESSAGE_ID,
     REFUSAL,
+    RUN_ID,
     Delivery,
     Message,
     Request,
@@ -16,7 +18,7 @@ from scoreloop.core.messages import (
 )
 from scoreloop.core.records import stable_id
 from scoreloop.core.results import RunHeader
-from scoreloop.core.source_config import QUERY
+from scoreloop.core.source_config import QUERY, is_remote
 from scoreloop.core.topology import Deployment, Topic
 from scoreloop.datasets.cells import as_text
 from scoreloop.datasets.json_rows import parse_object
@@ -24,12 +26,15 @@ from scoreloop.datasets.objects import object_source
 from scoreloop.datasets.source import Broken, Row
 from scoreloop.ports import Ports
 from scoreloop.runs.advance import advance
+from scoreloop.runs.baselines import COLUMN
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.opening import Opener
 from scoreloop.runs.pairs import close_window, gather_pair
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
+from scoreloop.state.outcomes import outcome_of
 from scoreloop.state.plan import Plan
+from scoreloop.state.runs import RunState
 from scoreloop.state.windows import Window
 
 
@@ -97,9 +102,13 @@ def _refuse(error: BadInput) -> Plan:
 def _plan(
     ports: Ports, config: Config, deployment: Deployment, header: RunHeader, suite: Suite, request: Request
 ) -> Plan:
+    if request.baseline and request.baseline != suite.compare_with:
+        if not (re.fullmatch(RUN_ID, request.baseline) and outcome_of(ports.store, request.baseline)):
+            _check_baseline(request.baseline, config, deployment)
+        suite = suite.model_copy(update={"compare_with": request.baseline})
     casting = Casting.for_event(config, suite, deployment)
     selection = Selection.of(config, suite, request.metrics, trusted=False)
-    plan = partial(plan_run, ports.store, header, casting, selection)
+    plan = partial(plan_run, ports, RunState(ports.store, header.run_id), header, casting, selection)
     for address in {request.dataset, *request.join} - {None, suite.dataset, *suite.join}:
         _check_allowed(str(address), config, deployment)
     joining = request.model_dump(include={"join", "join_on"}, exclude_defaults=True)
@@ -109,6 +118,13 @@ def _plan(
     if header.dataset is None:
         raise BadInput(f"the request has no dataset and no rows, and the suite {header.suite!r} has no dataset")
     return plan(opener.dataset(opener.source([header.dataset], request.generation)))
+
+
+def _check_baseline(address: str, config: Config, deployment: Deployment) -> None:
+    if is_remote(address):
+        _check_allowed(address, config, deployment)
+    elif address not in (NONE, COLUMN):
+        raise BadInput(f"the baseline {shorten(address)} is no ended run, and no gs:// or bq:// address")
 
 
 def _check_allowed(uri: str, config: Config, deployment: Deployment) -> None:

@@ -1,7 +1,7 @@
 """Which metrics a run computes and what they are called, from a suite and the data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +11,7 @@ from scoreloop.core.errors import BadInput, listed, shorten
 from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Metric
-from scoreloop.state.plan import PlannedMetric
+from scoreloop.state.study import PlannedMetric
 from scoreloop.stats.gates import Gate, parse_gate
 
 
@@ -30,12 +30,18 @@ class Selection:
         catalog = Catalog(config.metrics)
         own = list(map(catalog.parse, suite.metrics))
         named = [catalog.parse(text, trusted) for text in metrics] or own
-        gated = [_bind(catalog, text, own) for text in suite.gates] + [_bind(catalog, text, named) for text in gates]
+        gated = [bind(catalog.parse, text, own) for text in suite.gates] + [
+            bind(catalog.parse, text, named) for text in gates
+        ]
         return cls(named, gated)
 
     @property
     def calls_models(self) -> bool:
         return any(metric.part for metric in (*self.named, *(metric for _, metric in self.gated)))
+
+    @property
+    def is_pairwise(self) -> bool:
+        return any("baseline_model_response" in one.roles for one in (*self.named, *(one for _, one in self.gated)))
 
     @property
     def keys(self) -> list[str]:
@@ -52,14 +58,14 @@ class Selection:
         gated = [metric for _, metric in self.gated]
         metrics = list(dict.fromkeys([*(self.named or _usual(layout, profile, gated, must_fit, notes)), *gated]))
         keys = _keys(metrics)
-        planned = {keys[metric]: _pin(metric, layout, profile) for metric in metrics}
+        planned = {keys[metric]: pin(metric, layout, profile) for metric in metrics}
         for metric in planned.values() if must_fit else ():
             if metric.obstacle:
                 raise BadInput(metric.obstacle)
         return planned, [gate.model_copy(update={"metric": keys[metric]}) for gate, metric in self.gated]
 
 
-def _bind(catalog: Catalog, text: str, named: list[Metric]) -> tuple[Gate, Metric]:
+def bind(parse: Callable[[str], Metric], text: str, named: list[Metric]) -> tuple[Gate, Metric]:
     """A gate that gives no options means the metric of that name in the run."""
     gate = parse_gate(text)
     namesakes = list(dict.fromkeys(other for other in named if other.name == gate.metric.lower()))
@@ -68,10 +74,15 @@ def _bind(catalog: Catalog, text: str, named: list[Metric]) -> tuple[Gate, Metri
         raise BadInput(
             f"the gate {shorten(text)} could mean {listed(other.spelling for other in plain)}; write one of them"
         )
-    metric = plain[0] if plain else catalog.parse(gate.metric)
+    metric = plain[0] if plain else parse(gate.metric)
     low, high = metric.bounds
-    if not low <= gate.bar <= high:
+    if not {"bar": low <= gate.bar <= high, "margin": abs(gate.bar) < high - low}.get(gate.kind, True):
         raise BadInput(f"the gate {shorten(text)} is out of range: {metric.name} runs from {low:g} to {high:g}")
+    if gate.kind == "no_regression" and metric.direction is None:
+        advice = "give it better=higher or better=lower" if "better" in metric.option_names() else "use margins"
+        raise BadInput(f"the gate {shorten(text)}: neither end of {metric.name} is known to be better; {advice}")
+    if gate.calibrated and not metric.part:
+        raise BadInput(f"the gate {shorten(text)}: {metric.name} has no judge to calibrate")
     return gate, metric
 
 
@@ -88,7 +99,7 @@ def _usual(layout: Layout, profile: Profile, gated: list[Metric], must_fit: bool
         for kind in kinds:
             if filled.issuperset(kind.roles) and kind.suits(profile):
                 metric = next((other for other in gated if type(other) is kind), kind())
-                found = _pin(metric, layout, profile).obstacle
+                found = pin(metric, layout, profile).obstacle
                 fitting += [] if found else [metric]
                 obstacles += [found] if found else []
         if fitting:
@@ -101,7 +112,7 @@ def _usual(layout: Layout, profile: Profile, gated: list[Metric], must_fit: bool
     return []
 
 
-def _pin(metric: Metric, layout: Layout, profile: Profile) -> PlannedMetric:
+def pin(metric: Metric, layout: Layout, profile: Profile) -> PlannedMetric:
     obstacle = next((f"{metric.name}: {why}" for name in metric.needs if (why := layout.why_absent(name))), None)
     try:
         metric = metric if obstacle else metric.pinned(profile)

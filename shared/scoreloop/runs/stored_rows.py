@@ -8,14 +8,12 @@ import pyarrow.compute as pc
 from xxhash import xxh3_128_hexdigest
 
 from scoreloop.core.results import Result, RunHeader
-from scoreloop.core.roles import Role
+from scoreloop.core.roles import INPUT_ROLES, Role
 from scoreloop.core.schema import SCORE, STORED, STORED_FORMAT
 from scoreloop.core.tables import blank
 from scoreloop.state.plan import Plan
 from scoreloop.state.scores import answered, generated_in, readable
 
-# What was asked, and what was answered. The hashes let rows be matched across runs.
-_INPUT: tuple[Role, ...] = ("prompt", "history", "reference", "reference_trajectory", "label")
 _ANSWER: tuple[Role, ...] = ("response", "predicted_trajectory", "prediction", "score")
 
 
@@ -24,7 +22,7 @@ def scored_rows(plan: Plan, shard: int, rows: pa.Table, scores: pa.Table) -> pa.
     columns = {
         "position": pa.array(np.arange(plan.bounds[shard], plan.bounds[shard + 1])),
         **dict(zip(rows.column_names, rows.columns, strict=True)),
-        "input_hash": _hashes(rows, _INPUT),
+        "input_hash": _hashes(rows, INPUT_ROLES),
         "answer_hash": _hashes(rows, _ANSWER),
     }
     if plan.metrics:
@@ -39,7 +37,7 @@ def summary_row(result: Result) -> pa.Table:
         "labels": json.dumps(result.labels, ensure_ascii=False),
         "models": json.dumps(result.models, ensure_ascii=False),
         "metrics": [
-            {"metric": key, **dict(summary), "details": json.dumps(summary.model_extra)}
+            {"metric": key, **dict(summary), "details": json.dumps(summary.details)}
             for key, summary in result.metrics.items()
         ],
         **dict(result.usage),

@@ -1,46 +1,48 @@
-"""A run's result, as a pure function of its plan and its rows' measurements."""
+"""A run's result, as a pure function of its plan and its rows' measurements and traits."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from scoreloop.core.errors import counted
+from scoreloop.core.findings import Comparison, Corrected, Regression, SliceSummary
 from scoreloop.core.results import GateResult, MetricSummary, Result, Usage, Verdict
 from scoreloop.core.schema import STATUS_NAMES, Status
-from scoreloop.metrics.tally import Tally
-from scoreloop.state.plan import CHANGED, Plan
-from scoreloop.state.scores import measurements_of
-from scoreloop.stats.gates import Evidence, Gate, decide, overall
+from scoreloop.metrics.estimates import Difference, Estimate
+from scoreloop.runs.gating import judge, risk_of, why_no_value, why_unfinished
+from scoreloop.runs.samples import Sample, Samples, gather
+from scoreloop.state.plan import Plan
+from scoreloop.stats.agreement import agreement
+from scoreloop.stats.correction import corrected
+from scoreloop.stats.intervals import REPORTED
+from scoreloop.stats.verdicts import overall
 
-_REPORTED_CONFIDENCE = 0.95
-# Taking even a few of the judge's hiccups at their worst would hold up many good releases.
-_EXCUSED_HICCUPS = 0.05
 
-
-def summarise(plan: Plan, shard_scores: Iterable[pa.Table], usage: Usage, now: datetime) -> Result:
-    tallies = {key: Tally(plan.metric(key)) for key in plan.metrics}
-    for scores in shard_scores:
-        for key, tally in tallies.items():
-            tally.add(measurements_of(scores, key))
-    metrics, judged = dict[str, MetricSummary](), dict[int, GateResult]()
-    for key, tally in tallies.items():
-        metrics[key] = _summary(tally, plan.signature(key))
-        judged |= {
-            place: _judge(gate, plan, metrics[key], tally)
-            for place, gate in enumerate(plan.gates)
-            if gate.metric == key
-        }
-        tally.release()
+def summarise(
+    plan: Plan, tables: Iterable[pa.Table], usage: Usage, now: datetime, last_wave: int | None = None
+) -> Result:
+    """`last_wave` is the one after which the run stopped early, if it did."""
+    study, early = plan.study, last_wave is not None
+    gathered, notes = gather(plan, tables, plan.metrics, last_wave), list(plan.layout.notes)
+    metrics, judged, regressions = dict[str, MetricSummary](), dict[int, GateResult](), list[Regression]()
+    gaps: list[tuple[Verdict, str]] = []
+    for key in plan.metrics:
+        # Some metrics hold a number for every row, so each is let go when it is done.
+        samples, error = gathered.pop(key), (1 - REPORTED) * risk_of(plan, key, early).share
+        metrics[key] = _summary(plan, key, samples, 1 - error, notes)
+        judged |= {n: judge(gate, plan, samples, early) for n, gate in enumerate(plan.gates) if gate.metric == key}
+        regressions += _regressions(plan, key, samples, error)
+        if gap := metrics[key].reason or why_unfinished(samples.whole.tally):
+            gaps.append(("inconclusive", f"{key}: {gap}"))
     gates = [judged[place] for place in sorted(judged)]
-
-    findings: list[tuple[Verdict, str]] = [(gate.verdict, f"{gate.gate}: {gate.reason}") for gate in gates]
-    for key, summary in metrics.items():
-        if gap := summary.reason or _unjudged(tallies[key]):
-            findings.append(("inconclusive", f"{key}: {gap}"))
+    findings = [*((gate.verdict, f"{gate.gate}: {gate.reason}") for gate in gates), *gaps]
     verdict = overall([verdict for verdict, _ in findings])
+    if study.baseline and study.baseline.pairing.kind != "column":
+        notes += [f"{key} is not compared: {why}" for key, why in study.uncompared.items()]
+    taken = study.waves[: last_wave + 1] if last_wave is not None else []
     return Result(
         **dict(plan.header),
         ended_at=now,
@@ -48,60 +50,99 @@ def summarise(plan: Plan, shard_scores: Iterable[pa.Table], usage: Usage, now: d
         verdict=verdict,
         reason=next((reason for found, reason in findings if found == verdict != "pass"), None),
         rows=plan.bounds[-1],
+        rows_judged=sum(wave.rows for wave in taken) or plan.bounds[-1],
+        stopped_early=early,
         columns=plan.layout.roles,
-        notes=plan.layout.notes,
+        notes=notes,
+        cluster=study.cluster,
+        baseline=study.baseline.pairing if study.baseline else None,
         metrics=metrics,
         gates=gates,
+        regressed_slices=sorted(regressions, key=lambda one: -abs(one.difference)),
         models=plan.lineup.signatures,
         usage=usage,
     )
 
 
-def _summary(tally: Tally, signature: str) -> MetricSummary:
-    value = low = high = None
-    figures: dict[str, Any] = {}
-    if tally.metric is None:
-        reason: str | None = CHANGED
-    elif not tally.counts[Status.SCORED]:
-        reason = f"no row was scored ({'; '.join(tally.reasons.values())})"
-    else:
-        estimate = tally.estimate()
-        reason = estimate.why_undefined
-        if reason is None:
-            value, (low, high) = estimate.value, estimate.interval(_REPORTED_CONFIDENCE)
-            low, high = (end if math.isfinite(end) else None for end in (low, high))
-            figures = dict(estimate.details)
-    for name, count in zip(STATUS_NAMES, tally.counts.tolist(), strict=True):
+def _summary(plan: Plan, key: str, samples: Samples, confidence: float, notes: list[str]) -> MetricSummary:
+    whole, tally = samples.whole, samples.whole.tally
+    figures, reason = _figures(whole, confidence), why_no_value(tally)
+    figures |= {} if reason else tally.estimate().details
+    counts = tally.counts.copy()
+    counts[Status.UNJUDGED] += plan.bounds[-1] - counts.sum()
+    for name, count in zip(STATUS_NAMES, counts.tolist(), strict=True):
         figures[name] = figures.get(name, 0) + count
-    return MetricSummary(value=value, low=low, high=high, signature=signature, reason=reason, **figures)
+    if key in plan.study.labels and samples.metric:
+        found, fault = _against_people(whole, confidence)
+        figures |= found
+        # One column of labels is seldom meant for every formula too.
+        if fault and (found or samples.metric.is_costly):
+            notes.append(f"{key} has no {'corrected estimate' if found else 'agreement with people'}: {fault}")
+    slices = {
+        column: {
+            value: SliceSummary(scored=sample.tally.counts[Status.SCORED], **_figures(sample, confidence))
+            for value, sample in sorted(some.items())
+        }
+        for column, some in samples.slices.items()
+    }
+    calibration = plan.study.calibrations.get(key)
+    return MetricSummary(
+        signature=plan.signature(key), reason=reason, slices=slices, calibration=calibration, **figures
+    )
 
 
-def _unjudged(tally: Tally) -> str | None:
-    count = tally.counts[Status.UNJUDGED]
-    return f"{counted(count, 'row')} went unjudged ({tally.reasons[Status.UNJUDGED]})" if count else None
+def _figures(sample: Sample, confidence: float) -> dict[str, Any]:
+    if why_no_value(sample.tally):
+        return {"value": None, "low": None, "high": None}
+    estimate, difference = sample.tally.estimate(), _difference(sample)
+    comparison = difference and _comparison(difference, confidence)
+    return {"value": estimate.value, **_ends(estimate, confidence), "baseline": comparison}
 
 
-def _judge(gate: Gate, plan: Plan, summary: MetricSummary, tally: Tally) -> GateResult:
-    rows = plan.bounds[-1]
-    gap = summary.reason or _unjudged(tally)
-    if not gap and (rows - summary.skipped) / rows < plan.min_coverage:
-        gap = (
-            f"{summary.skipped:,} of {rows:,} rows were skipped ({tally.reasons[Status.SKIPPED]}), "
-            f"and min_coverage is {plan.min_coverage:g}"
-        )
-    if gap or summary.value is None:
-        return GateResult(gate=gate.text, verdict="inconclusive", reason=str(gap))
+def _ends(estimate: Estimate | Difference, confidence: float) -> dict[str, float | None]:
+    ends = zip(("low", "high"), estimate.interval(confidence), strict=True)
+    return {name: end if math.isfinite(end) else None for name, end in ends}
 
-    assert tally.metric is not None
-    hiccups = int(tally.counts[Status.HICCUP])
-    excused = hiccups if hiccups <= _EXCUSED_HICCUPS * (rows - summary.skipped) and not tally.metric.safety else 0
-    lost = [Status.FAILED] if excused else [Status.FAILED, Status.HICCUP]
-    low, high = tally.estimate(lost, highest=False), tally.estimate(lost, highest=True)
-    doubts = [f"allowing for {counted(summary.failed - excused, 'failed row')}"] if summary.failed > excused else []
-    if plan.confidence is None:
-        lowest, highest = low.value, high.value
-    else:
-        lowest, highest = low.interval(plan.confidence)[0], high.interval(plan.confidence)[1]
-        doubts.append(f"with {plan.confidence * 100:g}% confidence")
-    aside = f"leaving out {counted(excused, 'row')} that the judge failed on" if excused else ""
-    return decide(gate, Evidence(summary.value, lowest, highest, " and ".join(doubts), aside))
+
+def _difference(sample: Sample) -> Difference | None:
+    if sample.paired is None or not sample.paired.candidate.counts[Status.SCORED]:
+        return None
+    difference = sample.paired.estimate()
+    return None if difference.why_undefined else difference
+
+
+def _comparison(difference: Difference, confidence: float) -> Comparison:
+    (low, high), ours = difference.interval(confidence), difference.candidate
+    sign, direction = (low > 0) - (high < 0), ours.metric.direction
+    change = ["unclear", "better", "worse"][sign * direction] if direction else ["unclear", "higher", "lower"][sign]
+    sides = {"value": difference.baseline.value, "candidate": ours.value, "difference": difference.value}
+    return Comparison.model_validate(sides | _ends(difference, confidence) | {"rows": ours.count, "change": change})
+
+
+def _against_people(sample: Sample, confidence: float) -> tuple[dict[str, Any], str | None]:
+    rated = sample.rated
+    if isinstance(rated, str):
+        return {}, rated
+    both, spread = rated.labelled, rated.corrected
+    found: dict[str, Any] = {"agreement": agreement(both.judge, both.people, both.clusters, both.scale)}
+    if isinstance(spread, str):
+        return found, spread
+    alone = corrected(np.zeros(len(both.people)), both.people, both.clusters, both.scale.range)
+    figures = (figure for one in (spread, alone) for figure in (one.value, *one.interval(confidence)))
+    names = ("value", "low", "high", "labels_value", "labels_low", "labels_high")
+    return found | {"corrected": Corrected(labels=len(both.people), **dict(zip(names, figures, strict=True)))}, None
+
+
+def _regressions(plan: Plan, key: str, samples: Samples, error: float) -> Iterator[Regression]:
+    """Every slice of every compared metric shares the chance of a false finding (Bonferroni)."""
+    baseline, direction = plan.study.baseline, samples.metric and samples.metric.direction
+    if baseline is None or not direction:
+        return
+    looked_at = len(baseline.metrics) * sum(map(len, plan.study.slices.values()))
+    for column, some in samples.slices.items():
+        for value, sample in some.items():
+            found = _difference(sample)
+            if found and direction * found.spread.bound(int(direction > 0), error / looked_at) < 0:
+                yield Regression(
+                    metric=key, column=column, value=value, rows=found.candidate.count, difference=found.value
+                )

@@ -27,6 +27,8 @@ class Cause(Record):
     at: datetime  # the trouble was there by then, so no later release is to blame
     severity: SeverityName | None = None
     link: str | None = None
+    # Why it is not enough to move traffic without a person.
+    doubt: str | None = None
     # What the evidence says that it is about. None of it can widen what the config names.
     version: str | None = None
     slot: str | None = None

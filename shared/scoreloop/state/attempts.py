@@ -26,11 +26,11 @@ class _Tab(Stored):
 class Attempt:
     store: Store
     run_id: str
-    shard: int
+    piece: str
     number: int
 
     def key(self, part: str) -> str:
-        return f"runs/{self.run_id}/calls/{self.shard}-{self.number}.{part}"
+        return f"runs/{self.run_id}/calls/{self.piece}-{self.number}.{part}"
 
     def beat(self, beat: int, usage: Usage) -> None:
         self.store.replace(self.key("beat"), _Tab(usage=usage, beat=beat).to_bytes())
@@ -48,10 +48,10 @@ class Attempt:
         return False
 
 
-def claim(store: Store, run_id: str, shard: int) -> Attempt | None:
+def claim(store: Store, run_id: str, piece: str) -> Attempt | None:
     """None if another attempt is at work."""
     for number in count():
-        attempt, following = (Attempt(store, run_id, shard, n) for n in (number, number + 1))
+        attempt, following = (Attempt(store, run_id, piece, n) for n in (number, number + 1))
         if store.create(attempt.key("claim"), b""):
             return attempt
         if store.read(following.key("claim")) is None and attempt.is_alive():

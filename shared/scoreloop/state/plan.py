@@ -1,7 +1,5 @@
 """Everything that a run was started with. Later steps read this, never the live config."""
 
-from typing import Any
-
 from scoreloop.catalog import Catalog
 from scoreloop.core.criteria import OwnMetric
 from scoreloop.core.errors import BadInput
@@ -12,18 +10,10 @@ from scoreloop.core.roles import Role
 from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.protocol import Metric
 from scoreloop.models.media import MediaAccess
+from scoreloop.state.study import BASELINE, Look, PlannedMetric, Study
 from scoreloop.stats.gates import Gate
 
 ANSWER_OF: dict[Part, Role] = {"candidate": "response", "baseline": "baseline_model_response"}
-
-
-class PlannedMetric(Record):
-    name: str
-    options: dict[str, Any]
-    signature: str
-    part: Part | None = None
-    # Why it cannot run on this data. Only a window of single pairs goes ahead in spite of that.
-    obstacle: str | None = None
 
 
 class Lineup(Record):
@@ -61,14 +51,38 @@ class Plan(Stored):
     must_store_rows: bool  # whatever becomes of its metrics
     staging: str  # which attempt's staged input counts
     bounds: list[int]  # shard n has the rows from bounds[n] up to bounds[n + 1]
+    study: Study = Study()
 
     @property
     def shards(self) -> range:
         return range(len(self.bounds) - 1)
 
+    @property
+    def measured(self) -> dict[str, PlannedMetric]:
+        """The run's metrics, and those of a baseline whose answers it scores too."""
+        baseline = self.study.baseline
+        return self.metrics | (self._of_baseline if baseline and not baseline.is_scored else {})
+
+    @property
+    def _of_baseline(self) -> dict[str, PlannedMetric]:
+        baseline = self.study.baseline
+        return {BASELINE + key: one for key, one in baseline.metrics.items()} if baseline else {}
+
+    def compares(self, key: str) -> bool:
+        return BASELINE + key in self._of_baseline
+
+    def wave_after(self, look: Look | None) -> int | None:
+        """None once no look is left to take."""
+        following = look.wave + 1 if look else 0
+        return following if following < len(self.study.waves) and not (look and look.stops) else None
+
+    def usable_metrics(self) -> dict[str, Metric]:
+        built = ((key, self.metric(key)) for key, planned in self.metrics.items() if not planned.obstacle)
+        return {key: metric for key, metric in built if metric}
+
     def metric(self, key: str) -> Metric | None:
         """None if this release would give other numbers than the one that planned the run."""
-        planned = self.metrics[key]
+        planned = self.metrics.get(key) or self._of_baseline[key]
         try:
             metric = Catalog(self.criteria).build(planned.name, planned.options)
         except BadInput:

@@ -57,3 +57,22 @@ def generated_in(table: pa.Table) -> dict[str, pa.Array]:
 def answered(rows: pa.Table, generated: Mapping[str, pa.Array]) -> pa.Table:
     """The rows with what the models said in its place, and the facts of each answer after it."""
     return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | dict(generated))
+
+
+def side_by_side(*tables: pa.Table) -> pa.Table:
+    """Of two columns with one name, the later counts."""
+    return pa.table({name: table[name] for table in tables for name in table.column_names})
+
+
+def in_order(parts: Mapping[int, pa.Table], waves: np.ndarray, rows: pa.Table | None = None) -> pa.Table:
+    """One table from those of a shard's waves. What only some of them generated, the others keep from `rows`."""
+    generated = {name for part in parts.values() for name in generated_in(part)} & set(
+        rows.column_names if rows else ()
+    )
+    filled = []
+    for wave, part in sorted(parts.items()):
+        kept = [rows.select(list(generated)).filter(waves == wave)] if rows and generated else []
+        filled.append(
+            side_by_side(*(one.rename_columns([_GENERATED + n for n in one.column_names]) for one in kept), part)
+        )
+    return pa.concat_tables(filled, promote_options="default").take(np.argsort(np.argsort(waves, kind="stable")))

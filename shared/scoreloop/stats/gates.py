@@ -1,75 +1,73 @@
-"""Gates: from an expression and the evidence to a verdict."""
+"""Gates: what one asks for, from its expression."""
 
 import operator
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.records import Record
-from scoreloop.core.results import GateResult, Verdict
 
-_EXPRESSION = re.compile(
-    r"([^<>]*[^<>=])(>=|<=|>|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)", re.IGNORECASE | re.ASCII
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_SLICE = r"(?:\s+(?:where\s+(?P<column>[^=]*[^=<>!\s])\s*==?\s*(?P<value>\S.*)|per\s+(?P<each>\S.*)))?"
+_COMPARISON = re.compile(
+    rf"(?P<metric>[^<>]*[^<>=])(?P<comparison>>=|<=|>|<)\s*"
+    rf"(?:(?P<bar>[+-]?{_NUMBER})|(?P<baseline>baseline)(?:\s*(?P<sign>[+-])\s*(?P<margin>{_NUMBER}))?){_SLICE}",
+    re.IGNORECASE | re.ASCII,
 )
+_BARE = re.compile(rf"(?P<metric>[^<>]*?[^<>\s]){_SLICE}", re.IGNORECASE | re.ASCII)
+_PREFIX = re.compile(r"(no_regression|calibrated|corrected)\s*:\s*", re.IGNORECASE)
 _COMPARE = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 # A mean of exactly 0.3 must clear a bar of 0.3, whichever way its sum was rounded.
-_DIGITS = 12
+DIGITS = 12
 
 
 class Gate(Record):
     text: str
     metric: str
-    comparison: Literal[">=", "<=", ">", "<"]
-    bar: float
+    kind: Literal["bar", "margin", "no_regression", "calibration"] = "bar"
+    comparison: Literal[">=", "<=", ">", "<"] = ">="
+    bar: float = 0.0  # of a margin, for the difference from the baseline
+    corrected: bool = False
+    calibrated: bool = False
+    # With a column and no value, it must hold for each value.
+    column: str | None = None
+    value: str | None = None
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.kind in ("margin", "no_regression")
 
     def clears(self, value: float) -> bool:
-        return bool(_COMPARE[self.comparison](round(value, _DIGITS), round(self.bar, _DIGITS)))
+        return bool(_COMPARE[self.comparison](round(value, DIGITS), round(self.bar, DIGITS)))
 
 
 def parse_gate(text: str) -> Gate:
-    match = _EXPRESSION.fullmatch(text.strip())
-    if match is None:
+    rest, prefixes = text.strip(), set[str]()
+    while prefix := _PREFIX.match(rest):
+        rest = rest[prefix.end() :]
+        prefixes.add(prefix[1].lower())
+    fields = _compared(rest) if "no_regression" not in prefixes else None
+    if fields is None and prefixes & {"no_regression", "calibrated"} and (bare := _BARE.fullmatch(rest)):
+        fields = _subject(bare) | {"kind": "no_regression" if "no_regression" in prefixes else "calibration"}
+    if fields is None:
         raise BadInput(
-            f"cannot read the gate {shorten(text)}; write a metric, a comparison and a number, "
-            "such as 'rouge_l>=0.3' (in a shell, with the quotes)"
+            f"cannot read the gate {shorten(text)}; write it like 'rouge_l>=0.3', 'rouge_l>=baseline-0.02' or "
+            "'no_regression:rouge_l' (in a shell, with the quotes)"
         )
-    return Gate.model_validate({"text": text, "metric": match[1].strip(), "comparison": match[2], "bar": match[3]})
+    if "corrected" in prefixes and fields["kind"] != "bar":
+        raise BadInput(f"the gate {shorten(text)}: a corrected estimate can only be compared with a number")
+    return Gate.model_validate(fields | {"text": text} | dict.fromkeys(prefixes - {"no_regression"}, True))
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """A value, and how far it could be off."""
-
-    value: float
-    lowest: float
-    highest: float
-    doubt: str  # what the range allows for; empty if it is only the value
-    aside: str = ""
+def _compared(text: str) -> dict[str, Any] | None:
+    match = _COMPARISON.fullmatch(text)
+    if match is None:
+        return None
+    bar = match["bar"] or (match["sign"] or "") + (match["margin"] or "0")
+    kind = "margin" if match["baseline"] else "bar"
+    return _subject(match) | {"kind": kind, "comparison": match["comparison"], "bar": bar}
 
 
-def decide(gate: Gate, evidence: Evidence) -> GateResult:
-    """Pass or fail only if every value in the range would."""
-    cleared = {gate.clears(evidence.lowest), gate.clears(evidence.highest)}
-    verdict: Verdict = "inconclusive" if len(cleared) == 2 else "pass" if True in cleared else "fail"
-    finding = {"pass": "clears", "fail": "misses", "inconclusive": "may or may not clear"}[verdict]
-    reason = f"{_beside_bar(evidence.value, gate)} {finding} the bar of {gate.bar:g}"
-    if evidence.doubt:
-        reason += (
-            f": {evidence.doubt} it is {_beside_bar(evidence.lowest, gate)} to {_beside_bar(evidence.highest, gate)}"
-        )
-    return GateResult(
-        gate=gate.text, verdict=verdict, reason=f"{reason}, {evidence.aside}" if evidence.aside else reason
-    )
-
-
-def overall(verdicts: Sequence[Verdict]) -> Verdict | None:
-    order: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
-    return next((verdict for verdict in order if verdict in verdicts), None)
-
-
-def _beside_bar(value: float, gate: Gate) -> str:
-    """With enough digits that 0.29996 is not shown as 0.3000 missing 0.3."""
-    digits = next(n for n in range(4, _DIGITS + 1) if gate.clears(round(value, n)) == gate.clears(value))
-    return f"{value:.{digits}f}"
+def _subject(match: re.Match[str]) -> dict[str, Any]:
+    column, value = (part and part.strip("'\"") for part in (match["column"] or match["each"], match["value"]))
+    return {"metric": match["metric"].strip(), "column": column, "value": value}

@@ -5,6 +5,7 @@ perfection, and no interval has zero width. See docs/statistics.md.
 """
 
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,10 @@ Floats = NDArray[np.float64]
 Interval = tuple[float, float]
 
 _DRAWS = 2000
-_SEED = 20_27
+SEED = 20_27
+REPORTED = 0.95
+# A quantile with fewer draws than this beyond it is mostly noise.
+_FEWEST_BEYOND = 5
 # Rows are summed into this many random pools, which a bootstrap then resamples in place of rows. Memory and time for an
 # interval are thus the same for any number of rows.
 POOLS = 1000
@@ -21,21 +25,36 @@ _MOST_WEIGHTS = 4_000_000
 
 
 def pools_of(positions: np.ndarray) -> np.ndarray:
-    """By position alone, so sharding changes nothing, and scrambled (SplitMix64), so a sorted file does not either."""
-    mixed = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    """By position alone, so sharding changes nothing, and scrambled, so a sorted file does not either."""
+    return np.where(positions < POOLS, positions, (scrambled(positions) >> np.uint64(32)).astype(np.int64) % POOLS)
+
+
+def scrambled(numbers: np.ndarray) -> np.ndarray:
+    """SplitMix64."""
+    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return np.where(positions < POOLS, positions, (mixed >> np.uint64(32)).astype(np.int64) % POOLS)
+    return mixed
 
 
 def draws(counts: Floats, times: int, stream: int = 0) -> Floats:
     """Weights for the Bayesian bootstrap, of things that each stand for so many rows."""
-    return np.random.default_rng([_SEED, stream]).standard_gamma(counts, (times, len(counts)))
+    return np.random.default_rng([SEED, stream]).standard_gamma(counts, (times, len(counts)))
 
 
 def tails(low: Floats, high: Floats, confidence: float) -> Interval:
     tail = (1 - confidence) / 2
-    return float(np.quantile(low, tail)), float(np.quantile(high, 1 - tail))
+    return _lowest(low, tail), -_lowest(-high, tail)
+
+
+def _lowest(drawn: Floats, tail: float) -> float:
+    """Past what the draws can show, the tail is taken to go on as it did, on a normal scale."""
+    last = _FEWEST_BEYOND / len(drawn)
+    if tail >= last:
+        return float(np.quantile(drawn, tail))
+    inner, outer = np.quantile(drawn, [0.1, last])
+    first, second, wanted = map(NormalDist().inv_cdf, (0.1, last, tail))
+    return float(outer + (outer - inner) * (wanted - second) / (second - first))
 
 
 def mean_interval(count: float, total: float, squares: float, confidence: float) -> Interval:
@@ -68,7 +87,7 @@ def bootstrap_interval(
     value: Callable[[Floats, Floats], Floats], statistics: Floats, ends: tuple[Floats, Floats], confidence: float
 ) -> Interval:
     """For any function of weighted rows, by the Bayesian bootstrap (Rubin, 1981). `ends` are the imaginary rows."""
-    weights = np.random.default_rng(_SEED).standard_exponential((_DRAWS, len(statistics) + 1))
+    weights = np.random.default_rng(SEED).standard_exponential((_DRAWS, len(statistics) + 1))
     low, high = (value(np.vstack([statistics, end]), weights) for end in ends)
     return tails(low, high, confidence)
 

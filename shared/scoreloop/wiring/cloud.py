@@ -28,5 +28,6 @@ def cloud_ports(deployment: Deployment) -> Ports:
         identity=identity,
         controls=LiveControls(clients, identity),
         ledger_table=BigQueryWarehouse(clients, deployment, LEDGER_TABLE),
+        pins=store,
         calling_seconds=_CALLING_SECONDS,
     )

@@ -22,6 +22,8 @@ class Folder:
     ) -> None:
         self.path = path.expanduser().resolve()
         self.store = FolderStore(self.path / "state")
+        # Beside the folders that are kept out of Git, so that a commit can take them to CI.
+        self.pins = FolderStore(self.path / "pinned")
         self.warehouse = FolderWarehouse(self.path / "warehouse")
         self.ledger_table = FolderWarehouse(self.warehouse.root / LEDGER_TABLE)
         self.bus = QueueBus()
@@ -36,6 +38,7 @@ class Folder:
             identity=identity,
             controls=LiveControls(clients, identity),
             ledger_table=self.ledger_table,
+            pins=self.pins,
             functions=functions or {},
         )
 

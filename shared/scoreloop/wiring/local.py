@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from scoreloop.adapters.local.store import FolderStore
 from scoreloop.core.config import Config, Suite
-from scoreloop.core.messages import Delivery, Message
+from scoreloop.core.messages import Delivery, Message, Shard
 from scoreloop.core.results import Estimate, Result, RunHeader
-from scoreloop.core.topology import LEDGER_TABLE, TABLE, Deployment
+from scoreloop.core.topology import LEDGER_TABLE, TABLE, Deployment, Topic
 from scoreloop.datasets.columns import Layout
 from scoreloop.datasets.dataset import Dataset
 from scoreloop.datasets.objects import object_source
@@ -66,10 +66,13 @@ class Home(Folder):
                 paths = (Path(address).expanduser() for address in addresses_of(data))
                 expect(sum(path.stat().st_size for path in paths if os.path.isfile(path)))  # noqa: PTH113
                 plan = plan_run(
-                    self.store, header, casting, selection, _Watched(rows, progress, expect, self.keep_out_of_git)
+                    self.ports, run, header, casting, selection, _Watched(rows, progress, expect, self.keep_out_of_git)
                 )
                 publish_next(self.ports, run, plan)
-                self._score(plan, workers, progress)
+                if plan.study.waves:
+                    self._score_in_waves(plan, progress)
+                else:
+                    self._score(plan, workers, progress)
             while self.bus.waiting:
                 self.handle(self.bus.waiting.popleft())
         except BaseException:
@@ -88,9 +91,16 @@ class Home(Folder):
         header = _header(data, name, casting.suite)
         with TemporaryDirectory() as folder:
             rows = self.open(data, casting.config, casting.suite)
-            scratch = FolderStore(Path(folder))
-            plan = plan_run(scratch, header, casting, selection, rows)
-            return estimate(self.ports, RunState(scratch, header.run_id), plan)
+            run = RunState(FolderStore(Path(folder)), header.run_id)
+            return estimate(self.ports, run, plan_run(self.ports, run, header, casting, selection, rows))
+
+    def _score_in_waves(self, plan: Plan, progress: Progress) -> None:
+        done = [0, *accumulate(wave.rows for wave in plan.study.waves)]
+        while self.bus.waiting:
+            message = self.bus.waiting.popleft()
+            if message.topic == Topic.SHARDS and (wave := Shard.model_validate_json(message.data).wave) is not None:
+                progress("Scoring", done[wave], plan.bounds[-1])
+            self.handle(message)
 
     def _score(self, plan: Plan, workers: Workers, progress: Progress) -> None:
         shards = list(self.bus.waiting)

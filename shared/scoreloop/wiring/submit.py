@@ -29,6 +29,8 @@ def submit(ports: Ports, deployment: Deployment, request: Request, datasets: Seq
         "dataset": _uploaded(ports, deployment, datasets) if datasets else None,
         "join": [_uploaded(ports, deployment, [address]) for address in request.join],
     }
+    if request.baseline and Path(split_sheet(request.baseline)[0]).expanduser().exists():
+        places["baseline"] = _uploaded(ports, deployment, [request.baseline])
     ports.bus.publish([request.model_copy(update=places | {"request_id": request_id}).message()])
     return run_id_of_request(request.suite, request_id)
 

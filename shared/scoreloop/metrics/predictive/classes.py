@@ -24,7 +24,7 @@ _PLAIN_CLASSES = [
     ("positive", "negative"),
     ("pos", "neg"),
 ]
-_SCORE_OF = re.compile(r"(?:score|prob|proba|probability)[\s_.:-]+(.+)", re.IGNORECASE)
+SCORE_OF = re.compile(r"(?:score|prob|proba|probability)[\s_.:-]+(.+)", re.IGNORECASE)
 _LOOKS_FRACTIONAL = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?")
 NO_SCORE = "the score is missing, or not plainly a number"
 
@@ -75,7 +75,7 @@ class OfClasses(Metric):
 
     def with_scores(self, profile: Profile) -> Self:
         labels = profile.classes_in("label")
-        columns = {class_of(match[1]): name for name in profile.other_names if (match := _SCORE_OF.fullmatch(name))}
+        columns = {class_of(match[1]): name for name in profile.other_names if (match := SCORE_OF.fullmatch(name))}
         if len(columns) > 1 and labels <= columns.keys():
             pinned = self.with_classes(set(columns))
             return pinned.model_copy(update={"score_columns": tuple(columns[name] for name in pinned.classes)})

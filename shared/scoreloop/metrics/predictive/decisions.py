@@ -14,9 +14,11 @@ from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch, Exclusion, Mean, Measurements, Metric, ratio
 from scoreloop.metrics.values import MISSING, OTHER
 from scoreloop.stats.intervals import Floats, Interval, mean_interval, weighted_interval
+from scoreloop.stats.spread import by_unit
 
 _MOST_CLASSES_SHOWN = 100
 _USUAL_THRESHOLD = 0.5
+_STEP = 1e-3
 
 
 class _OfDecisions(OfClasses):
@@ -28,6 +30,10 @@ class _OfDecisions(OfClasses):
     @classmethod
     def suits(cls, profile: Profile) -> bool:
         return not is_continuous(profile) and ("prediction" in profile.filled or "response" not in profile.filled)
+
+    @property
+    def reads_response(self) -> bool:
+        return self.source == "response"
 
     def pinned(self, profile: Profile) -> Self:
         labels, predictions = profile.classes_in("label"), profile.classes_in("prediction")
@@ -138,6 +144,10 @@ class ConfusionMatrix(_OfConfusion):
         right = float(np.count_nonzero(np.equal(*self._sides(statistics))))
         return mean_interval(count, right, right, confidence)
 
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        right = np.equal(*self._sides(statistics))
+        return by_unit((right - right.mean()) / len(right), clusters)
+
     def details(self, statistics: Floats) -> dict[str, Any]:
         counts = np.bincount(statistics[:, 0].astype(np.int64), minlength=self._size**2).reshape(self._size, -1)
         used = [place for place in [*range(1, self._size), 0] if counts[place].any() or counts[:, place].any()]
@@ -168,7 +178,9 @@ class _OfEachClass(_OfConfusion):
         return pinned.model_copy(update={"average": self.average or "macro"})
 
     def value(self, statistics: Floats, weights: Floats) -> Floats:
-        right, predicted, actual = self._counts(statistics, weights)
+        return self._of_counts(*self._counts(statistics, weights))
+
+    def _of_counts(self, right: Floats, predicted: Floats, actual: Floats) -> Floats:
         above, below = self.fraction(right, predicted, actual)
         if self.average == "micro":
             return ratio(above.sum(axis=-1), below.sum(axis=-1))
@@ -192,6 +204,25 @@ class _OfEachClass(_OfConfusion):
         ends = np.vstack([self._cell(classes, other), self._cell(other, classes)]), self._cell(classes, classes)
         share = 1 / np.sqrt(max(len(classes), 1))
         return weighted_interval(self.value, cells[:, None].astype(float), counts[cells], ends, share, confidence)
+
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        """A row adds one to its label's count, one to its prediction's, and one to the right ones' if they match."""
+        totals = np.array(self.totals(statistics))
+        value, slopes = self._of_counts(*totals), np.zeros((3, self._size))
+        for kind, counts in enumerate(totals):
+            moved = [*totals[:kind], counts + _STEP * np.diag(counts > 0), *totals[kind + 1 :]]
+            slopes[kind, 1:] = (self._of_counts(*np.broadcast_arrays(*moved)) - value) / _STEP
+        labels, predicted = (side + 1 for side in self._sides(statistics))
+        return by_unit(slopes[0, labels] * (labels == predicted) + slopes[1, predicted] + slopes[2, labels], clusters)
+
+    def telling_rows(self, statistics: Floats, count: int) -> float:
+        if self.average in ("micro", "weighted"):
+            return count
+        one = np.ones(1)
+        per_row = self.fraction(one, one, one)[1]
+        rows = np.maximum((self.fraction(*self.totals(statistics))[1] / per_row)[self.in_doubt(statistics)], 1)
+        # In a macro average each class has its imaginary row, of weight 1/√k.
+        return float(len(rows) ** 1.5 / (1 / rows).sum())
 
     def _counts(self, statistics: Floats, weights: Floats) -> list[Floats]:
         cells = statistics[:, 0].astype(np.int64)

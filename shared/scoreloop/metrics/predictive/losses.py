@@ -88,6 +88,14 @@ class Rmse(Mae):
         low, high = super().interval(statistics**2, count, confidence)
         return math.sqrt(low), math.sqrt(high)
 
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        return super().influences(statistics**2, clusters) / (2 * math.sqrt(np.mean(statistics**2)) or 1)
+
+    def reach(self, statistics: Floats) -> Interval:
+        """A large error counts by its square."""
+        value = math.sqrt(np.mean(statistics**2))
+        return (0.0, (value + float(statistics.max()) ** 2 / value) / 2) if 0 < value < math.inf else self.bounds
+
 
 class R2(_OfQuantities):
     name = "r2"
@@ -121,3 +129,9 @@ class R2(_OfQuantities):
         pooled = np.array([np.bincount(pools, column) for column in statistics.T], float).T
         ends = np.array([[1, 0, 0, worst or statistics[:, 2].mean()]]), np.array([[*furthest[:3], 0]])
         return bootstrap_interval(self.value, pooled, ends, confidence)
+
+    def reach(self, statistics: Floats) -> Interval:
+        return min(1 - float(statistics[:, 3].max() / statistics[:, 2].mean()), 0), 1.0
+
+    def large_fall(self, baseline: float, reach: Interval) -> float:
+        return 0.1

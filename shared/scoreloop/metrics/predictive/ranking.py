@@ -11,7 +11,8 @@ from scoreloop.core.schema import Status
 from scoreloop.metrics.predictive.classes import NO_SCORE, OfClasses, is_continuous
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch, Mask, Measurements, ratio
-from scoreloop.stats.intervals import Floats, Interval, auc_interval, draws, pools_of, tails
+from scoreloop.stats.intervals import SEED, Floats, Interval, auc_interval, draws, pools_of, tails
+from scoreloop.stats.spread import by_unit
 
 # For an interval, the scores are cut into this many steps of each class's share.
 _STEPS, _DRAWS = 100, 500
@@ -111,6 +112,28 @@ class _OfRanks(OfClasses):
         low, high = tails(self._averaged(ends[0]) + shift, self._averaged(ends[1]) + shift, confidence)
         return max(low, 0.0), min(high, 1.0)
 
+    def telling_rows(self, statistics: Floats, count: int) -> float:
+        rarer = np.array([min(truth.sum(), (~truth).sum()) for truth, _, _ in self._curves(statistics)])
+        return float(len(rarer) ** 1.5 / (1 / rarer).sum())
+
+
+class _Area(_OfRanks):
+    @abstractmethod
+    def slopes(self, positives: Floats, negatives: Floats, area: float) -> tuple[Floats, Floats]:
+        """How much the area gains from one more positive row at each score, and from one more negative one."""
+
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        count, curves = len(statistics), list(self._curves(statistics))
+        counted = [_counted(curve, np.ones(count)) for curve in curves]
+        whole, total = self._averaged(counted), sum(positives.sum() for positives, _ in counted)
+        moved, is_weighted = np.zeros(count), self.average == "weighted"
+        for (truth, ranks, rows), counts in zip(curves, counted, strict=True):
+            area, weight = float(self.of_curve(*counts)), counts[0].sum() / total if is_weighted else 1 / len(curves)
+            up, down = (weight * slope for slope in self.slopes(*counts, area))
+            up += is_weighted * (area - whole) / total
+            moved += np.bincount(rows, np.where(truth, up[ranks], down[ranks]), count)
+        return by_unit(moved, clusters)
+
 
 def _ranks(scores: Floats) -> Floats:
     order, ranks = np.argsort(-scores), np.empty(len(scores))
@@ -149,13 +172,17 @@ def _share_above(counts: Floats) -> Floats:
     return (running - counts / 2) / running[..., -1:]
 
 
-class AucRoc(_OfRanks):
+class AucRoc(_Area):
     """The chance that a positive row outscores a negative one."""
 
     name = "auc_roc"
 
     def of_curve(self, positives: Floats, negatives: Floats) -> Floats:
         return (negatives * _share_above(positives)).sum(axis=-1) / negatives.sum(axis=-1)
+
+    def slopes(self, positives: Floats, negatives: Floats, area: float) -> tuple[Floats, Floats]:
+        beaten, beating = 1 - _share_above(negatives), _share_above(positives)
+        return (beaten - area) / positives.sum(), (beating - area) / negatives.sum()
 
     def interval(self, statistics: Floats, count: int, confidence: float) -> Interval:
         if self._has_several:
@@ -167,13 +194,20 @@ class AucRoc(_OfRanks):
         )
 
 
-class Auprc(_OfRanks):
+class Auprc(_Area):
     """Average precision. The trapezoid rule would flatter a classifier with few distinct scores."""
 
     name = "auprc"
 
     def of_curve(self, positives: Floats, negatives: Floats) -> Floats:
         return (positives * _precision_and_recall(positives, negatives)[0]).sum(axis=-1) / positives.sum(axis=-1)
+
+    def slopes(self, positives: Floats, negatives: Floats, area: float) -> tuple[Floats, Floats]:
+        """A row also changes the precision at every lower score."""
+        precision = _precision_and_recall(positives, negatives)[0]
+        say = ratio(positives, np.cumsum(positives + negatives))
+        gain, loss = (np.cumsum((say * part)[::-1])[::-1] for part in (1 - precision, precision))
+        return (precision + gain - area) / positives.sum(), -loss / positives.sum()
 
 
 class _AtOperatingPoint(_OfRanks):
@@ -183,6 +217,14 @@ class _AtOperatingPoint(_OfRanks):
 
     def of_curve(self, positives: Floats, negatives: Floats) -> Floats:
         return self.allowed(*_precision_and_recall(positives, negatives)).max(axis=-1)
+
+    def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
+        """The threshold jumps from row to row, so there is no slope. Resampled values have the same variance."""
+        units = np.arange(len(statistics)) if clusters is None else clusters
+        random, times = np.random.default_rng(SEED), int(np.clip(10_000_000 // len(units), 40, 200))
+        weights = (random.standard_exponential(units.max() + 1)[None, units] for _ in range(times))
+        values = np.concatenate([self.value(statistics, line) for line in weights])
+        return (values - values.mean()) / np.sqrt(times)
 
     def details(self, statistics: Floats) -> dict[str, Any]:
         if self._has_several:

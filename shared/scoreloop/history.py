@@ -1,0 +1,95 @@
+"""Stored runs from Python: comparing two, pinning a baseline, and calibrating a judge."""
+
+import os
+from pathlib import Path
+from typing import Any, Unpack
+
+from scoreloop.api import Metrics, Options, PathLike, Texts, evaluate
+from scoreloop.core.config import DEFAULT_HOME, NONE, Suite, SuiteName
+from scoreloop.core.errors import BadInput, shorten
+from scoreloop.core.findings import Calibrated, Pinned
+from scoreloop.core.records import Strict
+from scoreloop.core.results import Compared
+from scoreloop.reports.rows_out import check_destination, replacing
+from scoreloop.runs.baselines import snapshot_of
+from scoreloop.runs.calibrating import calibrate_run
+from scoreloop.runs.revisiting import compare_runs, with_worst_rows
+from scoreloop.state.baselines import ENDING, Snapshot, baseline_key
+from scoreloop.wiring.stored import StoredRuns
+
+
+class _Named(Strict):
+    suite: SuiteName
+
+
+def compare(
+    earlier: PathLike,
+    later: Any,
+    metrics: Metrics = None,
+    gates: Texts = None,
+    *,
+    worst: int = 10,
+    **options: Unpack[Options],
+) -> Compared:
+    """Each metric's difference, and the `worst` rows. A side is a run or a dataset; `earlier` may be a pinned file.
+
+    If `later` is a dataset, it is scored as by `evaluate`. Two runs are only read, from `project` if that is given.
+    """
+    home = Path(options.get("home") or DEFAULT_HOME)
+    stored = StoredRuns.holding(later, home, options.get("project"))
+    if stored is None:
+        options["baseline"] = earlier
+        result = evaluate(later, metrics, gates, **options)
+        return with_worst_rows(StoredRuns(home).ports, result, worst)
+    if metrics:
+        raise BadInput("a stored run has its metrics already")
+    settings = {name: options.get(name) for name in ("confidence", "min_coverage", "slices", "cluster")}
+    given, name = Suite.given(gates=gates, **settings), os.fspath(earlier)
+    if name.endswith(ENDING):
+        with stored.ports.datasets.open(name, None) as file:
+            snapshot = Snapshot.read(file.read(), name)
+    elif Path(name).exists():
+        raise BadInput(f"{shorten(name)} is not scored; run it first, or compare it with the candidate's dataset")
+    else:
+        snapshot = snapshot_of(stored.ports.store, stored.result(name).run_id)
+    return compare_runs(stored.ports, snapshot, stored.result(later), given, worst)
+
+
+def set_baseline(
+    run: str,
+    *,
+    suite: str | None = None,
+    to: PathLike | None = None,
+    home: PathLike = DEFAULT_HOME,
+    project: str | None = None,
+) -> Pinned:
+    """Pin a run as its suite's baseline, or another `suite`'s; or write it `to` a file that `baseline=` can name."""
+    stored = StoredRuns(Path(home), project)
+    result = stored.result(run)
+    name, snapshot = _Named.given(suite=suite or result.suite).suite, snapshot_of(stored.ports.store, result.run_id)
+    if to is None:
+        stored.ports.pins.replace(baseline_key(name), snapshot.to_bytes())
+    else:
+        check_destination(Path(to), [ENDING])
+        with replacing(Path(to), result.run_id) as file:
+            file.write(snapshot.to_bytes())
+    return snapshot.described(name, stored.address_of(baseline_key(name)) if to is None else os.fspath(to))
+
+
+def calibrate(run: Any, metric: str | None = None, **options: Unpack[Options]) -> Calibrated:
+    """Store a judge's agreement with the `human_label`s of a run, or of a dataset that is then scored first."""
+    home, min_kappa = (
+        Path(options.get("home") or DEFAULT_HOME),
+        Suite.given(min_kappa=options.get("min_kappa")).min_kappa,
+    )
+    stored = StoredRuns.holding(run, home, options.get("project"))
+    if stored is None:
+        stored, result = (
+            StoredRuns(home),
+            evaluate(run, metric, **(Options(baseline=NONE, stop_early=False) | options)),
+        )
+        metric = metric and next(iter(result.metrics))
+    else:
+        result = stored.result(run)
+    found = calibrate_run(stored.ports, result, metric, min_kappa)
+    return found.model_copy(update={"stored_as": stored.address_of(found.stored_as)})

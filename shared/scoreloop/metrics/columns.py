@@ -1,0 +1,39 @@
+"""Any column of the data, by the name that a user gives it: a role's, another one's, or a path into one."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.core.nested import found_at, is_path, name_key, root_of
+from scoreloop.core.records import Record
+from scoreloop.core.roles import LIST_ROLES, Role
+from scoreloop.metrics.profile import Profile
+from scoreloop.metrics.protocol import Batch
+
+
+class Column(Record):
+    column: str
+    role: Role | None = None
+    within: str | None = None  # the column that a path begins at
+
+    def texts(self, batch: Batch) -> pa.Array:
+        if self.role:
+            return pc.binary_join(batch.column(self.role), "|") if self.role in LIST_ROLES else batch.column(self.role)
+        [texts] = batch.others((self.within or self.column,))
+        if self.within is None:
+            return texts
+        found = (found_at({self.within: text}, self.column) for text in texts.to_pylist())
+        return pa.array([None if one is None else str(one) for one in found], pa.string())
+
+
+def find_column(name: str, profile: Profile, purpose: str) -> Column:
+    alike = [other for other in profile.names if name_key(other) == name_key(name)]
+    if not alike and is_path(name) and (top := root_of(name)) in profile.other_names:
+        return Column(column=name, within=top)
+    alike = alike or [source for role, source in profile.sources.items() if role == name]
+    if name not in profile.names and len(alike) != 1:
+        raise BadInput(f"{purpose}: there is no column {shorten(name)}, only {listed(profile.names)}")
+    column = name if name in profile.names else alike[0]
+    return Column(
+        column=column, role=next((role for role, source in profile.sources.items() if source == column), None)
+    )

@@ -1,0 +1,76 @@
+"""Keeping a run's agreement with people as its judge's calibration."""
+
+import numpy as np
+
+from scoreloop.core.errors import BadInput, listed, unknown
+from scoreloop.core.findings import MIN_KAPPA, Calibrated, Disagreement, Measured
+from scoreloop.core.results import Result
+from scoreloop.ports import Ports
+from scoreloop.runs.labels import on_scale
+from scoreloop.runs.revisiting import abridged, plan_of, rows_at
+from scoreloop.state.calibrations import store_calibration
+from scoreloop.state.plan import Plan
+from scoreloop.state.runs import RunState
+from scoreloop.state.study import LABELS
+from scoreloop.stats.agreement import BASELINE, CANDIDATE, TIE, Scale
+
+_CHOICES = {BASELINE: "BASELINE", TIE: "TIE", CANDIDATE: "CANDIDATE"}
+
+
+def calibrate_run(ports: Ports, result: Result, metric: str | None, min_kappa: float | None) -> Calibrated:
+    run = RunState(ports.store, result.run_id)
+    plan = plan_of(run, result)
+    key = _chosen(plan, result, metric)
+    summary = result.metrics[key]
+    assert summary.agreement is not None
+    measured = Measured(
+        metric=key,
+        signature=summary.signature,
+        run_id=result.run_id,
+        at=ports.now(),
+        min_kappa=MIN_KAPPA if min_kappa is None else min_kappa,
+        agreement=summary.agreement,
+    )
+    disagreements = _disagreements(run, plan, key, Scale(summary.agreement.scale, plan.usable_metrics()[key].bounds))
+    found = dict(measured) | dict(measured.calibration())
+    return Calibrated(**found, stored_as=store_calibration(ports.pins, measured), disagreements=disagreements)
+
+
+def _chosen(plan: Plan, result: Result, metric: str | None) -> str:
+    """One at a time, since one column of labels answers one question."""
+    judged = [key for key in plan.usable_metrics() if plan.metrics[key].part]
+    if metric and metric not in judged:
+        raise unknown(f"judged metric of run {result.run_id}", metric, judged)
+    if not judged:
+        raise BadInput(f"run {result.run_id} has no judged metric, so there is no judge to calibrate")
+    labelled = [key for key in ([metric] if metric else judged) if result.metrics[key].agreement]
+    if len(labelled) > 1:
+        raise BadInput(f"which of {listed(labelled)} did people label? Name it with --metric")
+    if not labelled:
+        faults = (note for note in result.notes if note.startswith(tuple(f"{key} has no " for key in judged)))
+        raise BadInput(next(faults, f"no scored row of run {result.run_id} has a human_label"))
+    return labelled[0]
+
+
+def _disagreements(run: RunState, plan: Plan, key: str, scale: Scale) -> list[Disagreement]:
+    """The widest first."""
+    found = []
+    for shard in plan.shards:
+        table = run.scores_and_traits(plan, shard)
+        judge = table[f"{key}/score"].to_numpy()
+        people = on_scale(table[LABELS + plan.study.labels[key].column].to_numpy(), scale)
+        differ = (scale.classes(judge) != scale.classes(people)) & ~np.isnan(judge + people)
+        for row in np.flatnonzero(differ).tolist():
+            said = table[f"{key}/explanation"][row].as_py()
+            found.append((-abs(judge[row] - people[row]), plan.bounds[shard] + row, judge[row], people[row], said))
+    rows, names = rows_at(run, plan, (one[1] for one in found)), _CHOICES if scale.kind == "pairwise" else {}
+    return [
+        Disagreement(
+            position=position,
+            judge=names.get(judge, judge),
+            human=names.get(people, people),
+            explanation=explanation,
+            **{name: abridged(rows[position][name]) for name in ("id", "prompt", "response")},
+        )
+        for _, position, judge, people, explanation in sorted(found)
+    ]

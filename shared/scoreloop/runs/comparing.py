@@ -1,0 +1,154 @@
+"""Planning a comparison: which rows pair, and which metrics can be compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoreloop.core.errors import BadInput
+from scoreloop.core.findings import Pairing
+from scoreloop.core.roles import INPUT_ROLES, LIST_ROLES, Role
+from scoreloop.core.schema import Status
+from scoreloop.core.signatures import differences
+from scoreloop.datasets.columns import Layout
+from scoreloop.metrics.profile import Profile
+from scoreloop.metrics.protocol import Metric
+from scoreloop.runs.baselines import COLUMN, Answers, Found
+from scoreloop.runs.keys import keys_of
+from scoreloop.runs.selection import pin
+from scoreloop.state.baselines import Snapshot
+from scoreloop.state.plan import Plan
+from scoreloop.state.runs import RunState
+from scoreloop.state.study import BASELINE, Baseline, PlannedMetric
+from scoreloop.stats.pairing import UNPAIRED, Keys, partners
+
+# What a baseline's file may leave to the run's own rows.
+_BORROWED: tuple[Role, ...] = (*INPUT_ROLES, "context", "rubrics")
+_IS_PAIRWISE = "it is a comparison already, in which 0.5 means no difference"
+
+
+@dataclass(frozen=True)
+class Comparing:
+    baseline: Baseline | None = None
+    uncompared: dict[str, str] = field(default_factory=dict)
+    places: np.ndarray | None = None
+    # The baseline's scores for the rows at some places, where it has been scored.
+    scores: Callable[[np.ndarray], dict[str, pa.Array]] = lambda places: {}
+
+
+def plan_comparison(run: RunState, plan: Plan, found: Found, profile: Profile, is_named: bool) -> Comparing:
+    """One that nobody named is compared with where that is free and possible, and where a gate needs it."""
+    needed = {gate.metric for gate in plan.gates if gate.needs_baseline}
+    if isinstance(found, Snapshot):
+        return _with_scores(run, plan, found, set(plan.metrics) if is_named else needed)
+    if isinstance(found, Answers):
+        return _with_answers(run, plan, found, profile, needed)
+    if found and COLUMN in profile.filled:
+        return _with_column(plan, set(plan.metrics) if is_named else needed)
+    if found and is_named:
+        raise BadInput(f"the baseline: {plan.layout.why_missing(COLUMN)}")
+    return Comparing()
+
+
+def _with_column(plan: Plan, asked: set[str]) -> Comparing:
+    metrics, uncompared = dict[str, PlannedMetric](), dict[str, str]()
+    for key, metric in plan.usable_metrics().items():
+        if COLUMN in metric.roles:
+            uncompared[key] = _IS_PAIRWISE
+        elif not metric.reads_response:
+            uncompared[key] = f"it does not score the response, so {COLUMN} is no baseline for it"
+        elif key in asked or not metric.is_costly:
+            metrics[key] = plan.metrics[key]
+    rows, source = plan.bounds[-1], plan.layout.roles.get(COLUMN, COLUMN)
+    pairing = Pairing(kind="column", source=source, paired=rows, unpaired=0, baseline_unpaired=0)
+    return Comparing(Baseline(pairing=pairing, metrics=metrics) if metrics else None, uncompared)
+
+
+def _with_scores(run: RunState, plan: Plan, snapshot: Snapshot, strict: set[str]) -> Comparing:
+    theirs, ours = snapshot.about.metrics, {key: plan.signature(key) for key in plan.usable_metrics()}
+    keys, uncompared = dict[str, str](), dict[str, str]()
+    for key, signature in ours.items():
+        namesakes = {other: one for other, one in theirs.items() if one.name == plan.metrics[key].name}
+        if same := next((other for other, one in namesakes.items() if one.signature == signature), None):
+            keys[key] = same
+        elif changed := next((one for one in namesakes.values() if one.signature not in ours.values()), None):
+            uncompared[key] = f"since the baseline, {differences(changed.signature, signature)}"
+            if key in strict and not plan.must_store_rows:
+                raise BadInput(
+                    f"{key} cannot be compared: {uncompared[key]}. Score the baseline's answers again with these "
+                    "settings, or make a new baseline from a run with --baseline none"
+                )
+        else:
+            uncompared[key] = f"the baseline, run {snapshot.about.run_id}, has no such metric"
+    kind = "pinned" if snapshot.is_pinned else "run"
+    places, pairing = _paired(run, plan, snapshot.keys, len(snapshot.table), kind, snapshot.about.run_id)
+    metrics = {
+        key: theirs[other].model_copy(update={"signature": plan.metrics[key].signature}) for key, other in keys.items()
+    }
+    return Comparing(Baseline(pairing=pairing, metrics=metrics), uncompared, places, partial(_aligned, snapshot, keys))
+
+
+def _aligned(snapshot: Snapshot, keys: dict[str, str], places: np.ndarray) -> dict[str, pa.Array]:
+    taken, columns = snapshot.table.take(pa.array(places, mask=places == UNPAIRED)), dict[str, pa.Array]()
+    for key, theirs in keys.items():
+        own = (name for name in taken.column_names if name.startswith(f"{theirs}/"))
+        columns |= {BASELINE + key + name.removeprefix(theirs): taken[name] for name in own}
+        columns[f"{BASELINE}{key}/status"] = taken[f"{theirs}/status"].fill_null(int(Status.SKIPPED))
+        columns[f"{BASELINE}{key}/explanation"] = pa.nulls(len(places), pa.string())
+    return columns
+
+
+def _with_answers(run: RunState, plan: Plan, answers: Answers, profile: Profile, needed: set[str]) -> Comparing:
+    keys = keys_of([answers.rows], answers.layout)
+    places, pairing = _paired(run, plan, keys, len(answers.rows), "file", answers.address)
+    borrowed = {role: name for role, name in plan.layout.roles.items() if role in _BORROWED}
+    layout = answers.layout.model_copy(update={"roles": borrowed | answers.layout.roles})
+    has_lists = profile.has_reference_lists or layout.shapes.get("reference") == "list"
+    theirs = Profile(names=layout.names, sources=layout.roles, has_reference_lists=has_lists)
+    for shard in plan.shards:
+        rows, some = run.input(plan, shard), places[plan.bounds[shard] : plan.bounds[shard + 1]]
+        other = _beside(rows, answers, some, [role for role in borrowed if role not in answers.layout.roles])
+        theirs.add(other)
+        columns = {name: rows[name] for name in rows.column_names}
+        if COLUMN not in plan.layout.roles and any(COLUMN in one.roles for one in plan.usable_metrics().values()):
+            columns[COLUMN] = other["response"]
+        run.restage(plan, shard, pa.table(columns | {BASELINE + name: other[name] for name in other.column_names}))
+    metrics, uncompared = dict[str, PlannedMetric](), dict[str, str]()
+    for key, metric in plan.usable_metrics().items() if pairing.paired else ():
+        planned = None if COLUMN in metric.roles else _pinned_again(metric, layout, replace(theirs))
+        if planned is None or planned.obstacle:
+            uncompared[key] = f"in the baseline, {planned.obstacle}" if planned else _IS_PAIRWISE
+            if planned and key in needed and not plan.must_store_rows:
+                raise BadInput(uncompared[key])
+        else:
+            metrics[key] = planned
+    return Comparing(Baseline(pairing=pairing, metrics=metrics), uncompared, places)
+
+
+def _beside(rows: pa.Table, answers: Answers, places: np.ndarray, borrowed: list[Role]) -> pa.Table:
+    """A row with no partner is blank, so nothing is asked of a judge about it."""
+    is_paired = places != UNPAIRED
+    taken = answers.rows.take(pa.array(places, mask=~is_paired))
+    columns = {name: taken[name] for name in taken.column_names}
+    columns |= {role: pc.if_else(is_paired, rows[role], None) for role in borrowed}
+    columns |= {role: columns[role].fill_null([]) for role in LIST_ROLES}
+    return pa.table(columns | {"extra": taken["extra"].fill_null("{}")})
+
+
+def _pinned_again(metric: Metric, layout: Layout, profile: Profile) -> PlannedMetric:
+    planned = pin(type(metric).checked(metric.settings()), layout, profile)
+    if planned.obstacle or planned.signature == metric.signature:
+        return planned
+    return planned.model_copy(update={"obstacle": differences(metric.signature, planned.signature)})
+
+
+def _paired(run: RunState, plan: Plan, theirs: Keys, count: int, kind: str, source: str) -> tuple[np.ndarray, Pairing]:
+    found = partners(keys_of(run.inputs(plan), plan.layout), theirs, plan.bounds[-1])
+    paired = int(np.count_nonzero(found.places != UNPAIRED))
+    counts = {"paired": paired, "unpaired": plan.bounds[-1] - paired, "baseline_unpaired": count - paired}
+    return found.places, Pairing.model_validate(
+        counts | {"kind": kind, "source": source, "by_id_alone": found.by_id_alone}
+    )

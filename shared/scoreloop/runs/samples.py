@@ -1,0 +1,157 @@
+"""What is gathered of one metric: over the whole run, and over each slice."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from scoreloop.core.schema import Status
+from scoreloop.metrics.protocol import Measurements
+from scoreloop.metrics.tally import PairedTally, Tally
+from scoreloop.runs.baselines import COLUMN
+from scoreloop.runs.labels import on_scale, scale_of
+from scoreloop.state.plan import Plan
+from scoreloop.state.scores import measurements_of
+from scoreloop.state.study import BASELINE, CLUSTER, LABELS, PARTNER, SLICE, WAVE
+from scoreloop.stats.agreement import Scale
+from scoreloop.stats.correction import corrected, looks_chosen
+from scoreloop.stats.intervals import Floats
+from scoreloop.stats.pairing import UNPAIRED
+from scoreloop.stats.spread import Spread
+
+# Each slice costs the same for a few rows as for thousands, so shards are taken together.
+_ROWS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class _Rows:
+    ours: Measurements
+    theirs: Measurements | None
+    clusters: np.ndarray | None
+    labels: Floats | None
+
+    def take(self, rows: np.ndarray) -> "_Rows":
+        clusters, labels = (None if part is None else part[rows] for part in (self.clusters, self.labels))
+        return _Rows(self.ours.take(rows), self.theirs and self.theirs.take(rows), clusters, labels)
+
+
+@dataclass(frozen=True)
+class Rated:
+    """The scored rows, some of which people have labelled."""
+
+    judge: Floats
+    people: Floats
+    clusters: np.ndarray | None
+    scale: Scale
+
+    @property
+    def labelled(self) -> "Rated":
+        rows = ~np.isnan(self.people)
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Rated(self.judge[rows], self.people[rows], clusters, self.scale)
+
+    @cached_property
+    def corrected(self) -> Spread | str:
+        if looks_chosen(self.judge, self.people, self.clusters):
+            return "the labelled rows were not picked at random, since the judge scored them unlike the others"
+        return corrected(self.judge, self.people, self.clusters, self.scale.range)
+
+
+class Sample:
+    def __init__(self, plan: Plan, key: str, tally: Tally, paired: PairedTally | None) -> None:
+        self.tally, self.paired, self._labels = tally, paired, plan.study.labels.get(key)
+        self._scored: list[_Rows] = []
+
+    def add(self, rows: _Rows) -> None:
+        self.tally.add(rows.ours, rows.clusters)
+        if self.paired and rows.theirs:
+            self.paired.add(rows.ours, rows.theirs, rows.clusters)
+        if rows.labels is not None:
+            self._scored.append(rows.take(np.flatnonzero(rows.ours.status == Status.SCORED)))
+
+    @cached_property
+    def rated(self) -> Rated | str:
+        """Or why the labels cannot be used."""
+        metric = self.tally.metric
+        if self._labels is None or metric is None or not self.tally.counts[Status.SCORED]:
+            return "no scored row has a human_label"
+        judge = np.concatenate([rows.ours.score.to_numpy() for rows in self._scored])
+        ends = metric.bounds if math.isfinite(np.ptp(metric.bounds)) else (0.0, 1.0)
+        if judge.min() < ends[0] or judge.max() > ends[1]:
+            return "the metric has no scale to compare labels on"
+        scale = scale_of(self._labels, COLUMN in metric.roles, ends)
+        if isinstance(scale, str):
+            return scale
+        people = on_scale(np.concatenate([rows.labels for rows in self._scored if rows.labels is not None]), scale)
+        if np.isnan(people).all():
+            return "no scored row has a human_label"
+        clusters = [rows.clusters for rows in self._scored if rows.clusters is not None]
+        return Rated(judge, people, np.concatenate(clusters) if clusters else None, scale)
+
+
+class Samples:
+    def __init__(self, plan: Plan, key: str) -> None:
+        self._plan, self._key, self.metric = plan, key, plan.metric(key)
+        self._baseline = plan.metric(BASELINE + key) if plan.compares(key) else None
+        self.whole = self._new()
+        self.slices = {column: {value: self._new() for value in values} for column, values in plan.study.slices.items()}
+
+    def _new(self) -> Sample:
+        paired = PairedTally(self.metric, self._baseline) if self.metric and self._baseline else None
+        return Sample(self._plan, self._key, Tally(self.metric), paired)
+
+    def add(self, table: pa.Table, slices: dict[str, list[np.ndarray]]) -> None:
+        study, theirs = self._plan.study, None
+        if self._baseline:
+            theirs = measurements_of(table, BASELINE + self._key)
+            if PARTNER in table.column_names:  # a team's function may give even a blank row a score
+                theirs = theirs.without(table[PARTNER].to_numpy() == UNPAIRED)
+        labels = study.labels.get(self._key)
+        rows = _Rows(
+            measurements_of(table, self._key),
+            theirs,
+            table[CLUSTER].to_numpy() if study.cluster else None,
+            table[LABELS + labels.column].to_numpy() if labels else None,
+        )
+        self.whole.add(rows)
+        for column, groups in slices.items():
+            for sample, group in zip(self.slices[column].values(), groups, strict=True):
+                if len(group):
+                    sample.add(rows.take(group))
+
+
+def gather(plan: Plan, tables: Iterable[pa.Table], keys: Iterable[str], last_wave: int | None) -> dict[str, Samples]:
+    """From tables of scores and traits. After an early stop, the rows of later waves are no part of the sample."""
+    samples = {key: Samples(plan, key) for key in keys}
+    for table in _together(tables) if plan.study.slices else tables:
+        parts = {False: table, True: table}
+        if last_wave is not None:
+            parts[True] = table.filter(table[WAVE].to_numpy() <= last_wave)
+        slices = {is_sampled: _slices(plan, part) for is_sampled, part in parts.items()}
+        for key, one in samples.items():
+            one.add(parts[key in plan.study.sampled], slices[key in plan.study.sampled])
+    return samples
+
+
+def _slices(plan: Plan, table: pa.Table) -> dict[str, list[np.ndarray]]:
+    groups = {}
+    for column, values in plan.study.slices.items():
+        codes = table[SLICE + column].to_numpy()
+        groups[column] = np.split(
+            np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, None, len(values)))[:-1]
+        )
+    return groups
+
+
+def _together(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting: list[pa.Table] = []
+    for table in tables:
+        waiting.append(table)
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE or sum(one.nbytes for one in waiting) > 2**26:
+            yield pa.concat_tables(waiting, promote_options="default")
+            waiting = []
+    if waiting:
+        yield pa.concat_tables(waiting, promote_options="default")

@@ -1,0 +1,65 @@
+"""What a run's rows are compared with, grouped by and checked against, as its plan pins it.
+
+The values for each row are its traits, which are staged beside the input under the column names given here.
+"""
+
+from typing import Any, Literal
+
+from scoreloop.core.findings import Calibration, Pairing
+from scoreloop.core.model_config import Part
+from scoreloop.core.records import Record, Stored
+
+CLUSTER, WAVE, PARTNER = "/cluster", "/wave", "/partner"
+# Each of these goes before a name.
+SLICE, LABELS, BASELINE = "/slice/", "/labels/", "/baseline/"
+
+
+class PlannedMetric(Record):
+    name: str
+    options: dict[str, Any]
+    signature: str
+    part: Part | None = None
+    # Why it cannot run on this data. Only a window of single pairs goes ahead in spite of that.
+    obstacle: str | None = None
+
+
+class Baseline(Record):
+    pairing: Pairing
+    # By the run's own keys. Where things are in the data may differ between the sides, and no setting may.
+    metrics: dict[str, PlannedMetric]
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether its scores are among the traits. Otherwise the run scores its answers too."""
+        return self.pairing.kind in ("run", "pinned")
+
+
+class Labels(Record):
+    column: str
+    kind: Literal["choices", "yes_or_no", "zero_or_one", "numbers"] = "numbers"
+    lowest: float = 0
+    highest: float = 0
+    fault: str | None = None
+
+
+class Wave(Record):
+    rows: int
+    shards: list[int]
+
+
+class Look(Stored):
+    wave: int
+    stops: bool
+
+
+class Study(Record):
+    baseline: Baseline | None = None
+    uncompared: dict[str, str] = {}  # why, by metric
+    cluster: str | None = None
+    slices: dict[str, list[str]] = {}  # each column's values; a row's trait is a place among them
+    labels: dict[str, Labels] = {}  # by metric
+    calibrations: dict[str, Calibration] = {}  # of each judged metric
+    # Those that end in a look. One more wave holds the other rows.
+    waves: list[Wave] = []
+    sampled: list[str] = []  # the metrics that stopping early leaves unfinished
+    has_traits: bool = False
