@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import formulas, functions, judges, kinds, remedies
+from benchmarks import decisions, formulas, functions, judges, kinds, remedies
 from benchmarks.workloads import DATA
 
 BENCHMARKS = {
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "readers": kinds.readers,
     "metrics": kinds.metrics,
     "classifiers": kinds.classifiers,
+    "decisions": decisions.decisions,
+    "intervals": decisions.cost_of_intervals,
     "judges": judges.judges,
     "remedies": remedies.remedies,
     "functions": functions.functions,

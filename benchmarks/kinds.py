@@ -25,7 +25,7 @@ def _pairs(rows: int) -> Iterator[Row]:
         yield from map(json.loads, file)
 
 
-def _census(rows: int) -> Iterator[Row]:
+def census(rows: int) -> Iterator[Row]:
     """A real classifier's scores, drawn again with a little noise so that they do not tie."""
     with gzip.open(DATA / "tabular/census_employment_ma_2015.csv.gz", "rt") as file:
         real = [(int(row["label"]), float(row["score"])) for row in csv.DictReader(file)]
@@ -40,7 +40,7 @@ def _digits(rows: int) -> Iterator[Row]:
 
 
 def _quantities(rows: int) -> Iterator[Row]:
-    return ({"label": row["score"], "prediction": row["score"] ** 1.1} for row in _census(rows))
+    return ({"label": row["score"], "prediction": row["score"] ** 1.1} for row in census(rows))
 
 
 def _trajectories(rows: int) -> Iterator[Row]:
@@ -59,7 +59,7 @@ def _batch_output(rows: int) -> Iterator[Row]:
         yield {"custom_id": row["id"], "response": {"status_code": 200, "body": body}}
 
 
-def _saved(source: Callable[[int], Iterator[Row]], rows: int, ending: str) -> str:
+def saved(source: Callable[[int], Iterator[Row]], rows: int, ending: str) -> str:
     path = WORK / f"{source.__name__.strip('_')}-{rows}.{ending}"
     if path.exists():
         return str(path)
@@ -88,18 +88,18 @@ def readers() -> None:
     print(f"\nThe whole command with non_empty, on {_USUAL:,} and {10 * _USUAL:,} rows")
     cheap = "--metric=non_empty"
     for ending in ("jsonl", "jsonl.gz", "json", "csv", "tsv", "parquet", "xlsx"):
-        _at_both_sizes(ending, lambda rows: [_saved(_pairs, rows, ending), cheap])  # noqa: B023
-    _at_both_sizes("OpenAI's batch output", lambda rows: [_saved(_batch_output, rows, "jsonl"), cheap])
-    _at_both_sizes("a join", lambda rows: [_saved(_pairs, rows, "csv"), "--join", _saved(_pairs, rows, "jsonl"), cheap])
+        _at_both_sizes(ending, lambda rows: [saved(_pairs, rows, ending), cheap])  # noqa: B023
+    _at_both_sizes("OpenAI's batch output", lambda rows: [saved(_batch_output, rows, "jsonl"), cheap])
+    _at_both_sizes("a join", lambda rows: [saved(_pairs, rows, "csv"), "--join", saved(_pairs, rows, "jsonl"), cheap])
 
 
 _CLASSIFIER = ("accuracy", "precision", "recall", "f1", "auprc", "auc_roc", "log_loss", "confusion_matrix")
 _THREE = ("precision", "recall", "f1")
 _FAMILIES: dict[str, tuple[Callable[[int], Iterator[Row]], str, tuple[str, ...]]] = {
-    "two classes": (_census, "csv", (*_CLASSIFIER, "error_rate", "recall:at_precision=0.9")),
+    "two classes": (census, "csv", (*_CLASSIFIER, "error_rate", "recall:at_precision=0.9")),
     "ten classes": (_digits, "csv", _CLASSIFIER),
     "regression": (_quantities, "csv", ("mae", "rmse", "r2")),
-    "mean": (_census, "csv", ("mean:column=score",)),
+    "mean": (census, "csv", ("mean:column=score",)),
     "token_*": (_pairs, "jsonl", tuple(f"token_{name}" for name in _THREE)),
     "entity_*": (_entities, "jsonl", tuple(f"entity_{name}" for name in _THREE)),
     "contains, regex": (_pairs, "jsonl", ("contains", r"regex:pattern=\d+")),
@@ -124,10 +124,10 @@ def metrics() -> None:
     print(f"\nThe whole command on {_USUAL:,} and {10 * _USUAL:,} rows")
     for name, (source, ending, names) in _FAMILIES.items():
         options = [f"--metric={metric}" for metric in names]
-        _at_both_sizes(name, lambda rows: [_saved(source, rows, ending), *options])  # noqa: B023
+        _at_both_sizes(name, lambda rows: [saved(source, rows, ending), *options])  # noqa: B023
     config = WORK / "own.yaml"
     config.write_text("metrics: {length: benchmarks.kinds:length}")
-    _at_both_sizes("a function", lambda rows: [_saved(_pairs, rows, "jsonl"), f"--config={config}", "--metric=length"])
+    _at_both_sizes("a function", lambda rows: [saved(_pairs, rows, "jsonl"), f"--config={config}", "--metric=length"])
 
 
 def length(response: str) -> int:
@@ -135,7 +135,7 @@ def length(response: str) -> int:
 
 
 def classifiers() -> None:
-    path = _saved(_census, 1_000_000, "csv")
+    path = saved(census, 1_000_000, "csv")
     options = [f"--metric={metric}" for metric in _CLASSIFIER]
     turns = [(timed_run(path, *options), timed(PEER_PYTHON, _PEER, path)) for _ in range(3)]
     ours, theirs = (fastest(list(timings)) for timings in zip(*turns, strict=True))
@@ -147,5 +147,5 @@ def classifiers() -> None:
     for name, one in (("scoreloop run", ours), ("pandas + scikit-learn", theirs)):
         print(f"  {name:<24}{one.wall:6.2f} s wall {one.cpu:6.2f} s CPU {one.mebibytes:5.0f} MiB")
     print(f"  {ratio:.1f}x {against('2x', ratio >= 2)}")
-    large = timed_run(_saved(_census, 10_000_000, "csv"), *options)
+    large = timed_run(saved(census, 10_000_000, "csv"), *options)
     print(f"  {'on ten times as many':<24}{large.wall:6.2f} s wall {large.cpu:6.2f} s CPU {large.mebibytes:5.0f} MiB")

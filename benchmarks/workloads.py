@@ -16,13 +16,13 @@ DATA = Path(os.environ.get("SCORELOOP_TEST_DATA", Path(__file__).parents[2] / "s
 Pair = tuple[str, str]
 
 
-def _read(name: str) -> list[dict[str, Any]]:
+def read(name: str) -> list[dict[str, Any]]:
     with gzip.open(DATA / name) as file:
         return [json.loads(line) for line in file]
 
 
 def _summaries() -> list[dict[str, Any]]:
-    return _read("summarization/realsumm_cnndm_abstractive.jsonl.gz")
+    return read("summarization/realsumm_cnndm_abstractive.jsonl.gz")
 
 
 def _short(draw: random.Random) -> Iterator[Pair]:
@@ -45,7 +45,7 @@ def _long(draw: random.Random) -> Iterator[Pair]:
 
 
 def _chinese(draw: random.Random) -> Iterator[Pair]:
-    rows = _read("translation/wmt23_en-zh.jsonl.gz")
+    rows = read("translation/wmt23_en-zh.jsonl.gz")
     while True:
         row = draw.choice(rows)
         yield row[draw.choice(["response", "baseline_model_response", "response_online_b"])], row["reference"]

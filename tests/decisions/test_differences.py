@@ -52,7 +52,10 @@ MODELS = {
 }
 CASES = [
     *(("binary", name) for name in ("f1", "precision", "auc_roc", "auprc", "log_loss", "recall:at_precision=0.8")),
-    *(("classes", name) for name in ("f1", "recall:average=weighted", "auc_roc:average=weighted", "auprc:average=micro")),
+    *(
+        ("classes", name)
+        for name in ("f1", "recall:average=weighted", "auc_roc:average=weighted", "auprc:average=micro")
+    ),
     *(("quantities", name) for name in ("mae", "rmse", "r2")),
     *(("texts", name) for name in ("corpus_bleu", "corpus_chrf")),
 ]
@@ -83,7 +86,9 @@ def test_the_interval_covers_and_is_not_idly_wide(model, name):
 
     truth = difference(np.arange(POPULATION)).value
     for rows in (40, 1000):
-        found = [one for _ in range(times) if not (one := difference(random.integers(POPULATION, size=rows))).why_undefined]
+        found = [
+            one for _ in range(times) if not (one := difference(random.integers(POPULATION, size=rows))).why_undefined
+        ]
         ends = np.array([one.interval(REPORTED) for one in found])
         assert np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 0.93
     assert np.median(np.diff(ends)) < 2 * 3.92 * np.std([one.value for one in found])

@@ -88,7 +88,7 @@ def test_what_outlives_retention_holds_nothing_from_a_row(tmp_path, vertex, serv
     fleet.send(
         Topic.DEAD_LETTERS, private.encode(), {"CloudPubSubDeadLetterSourceSubscription": "scoreloop-requests-push"}
     )
-    fleet.drain().tick(minutes=2)
+    fleet.approve(fleet.drain().tick(minutes=2).actions()[0])
     assert vertex.shares(ENDPOINT) == {"7@1": 100}
 
     kept = {key: data for key, data in fleet.store.objects.items() if not key.startswith(tuple(EXPIRING))}

@@ -12,6 +12,8 @@ from tests.support.data import jsonl
 from tests.support.world import WRITES, World
 
 SUITES = {"default": {"metrics": ["exact_match"], "gates": ["exact_match>=0.5"], "shard_rows": 2}}
+SUITES["early"] = {"gates": ["own>=0.7"], "stop_early": True, "shard_rows": 60}
+METRICS = {"own": f"{__name__}:own"}
 ROWS = [{"id": str(n), "response": "a", "reference": "ab"[n % 2]} for n in range(5)]
 
 
@@ -34,6 +36,16 @@ def single_pairs(world):
     for row in ROWS[:3]:
         world.request(row)
     return ROWS[:3]
+
+
+def own(response):
+    return int(response) % 8 > 0
+
+
+def waves(world):
+    rows = [{"id": str(n), "response": str(n)} for n in range(120)]
+    world.request({"suite": "early", "rows": rows})
+    return rows
 
 
 def fail_before(world, call):
@@ -60,10 +72,10 @@ def outrun(world, call):
 
 
 @pytest.mark.parametrize("fault", [fail_before, fail_after, overtaken, outrun])
-@pytest.mark.parametrize("scenario", [upload, small_request, rejected_request, single_pairs])
+@pytest.mark.parametrize("scenario", [upload, small_request, rejected_request, single_pairs, waves])
 def test_each_run_ends_once_and_each_row_is_stored_once(tmp_path, scenario, fault):
     for faulty in count():
-        world = World(tmp_path / str(faulty), seed=faulty, copies=1 + faulty % 2, suites=SUITES)
+        world = World(tmp_path / str(faulty), seed=faulty, copies=1 + faulty % 2, suites=SUITES, metrics=METRICS)
         writes = count()
 
         def around(name, arguments, call, world=world, writes=writes, faulty=faulty):

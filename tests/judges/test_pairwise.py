@@ -2,9 +2,10 @@ import gzip
 import json
 
 import pytest
+from sklearn import metrics
 
 from scoreloop import evaluate
-from tests.support.data import expected, public, read_jsonl
+from tests.support.data import close, expected, public, read_jsonl
 from tests.support.model_server import Say
 from tests.support.scoring import scored_rows
 
@@ -67,7 +68,7 @@ def test_a_custom_metric_has_a_pairwise_twin(server):
 
 @pytest.mark.parametrize("judge", ["GPT-4/Vanilla", "GPT-4/CoT"])
 @pytest.mark.parametrize("name", ["natural", "adversarial_neighbor", "adversarial_gptinst"])
-def test_replaying_recorded_verdicts_gives_llmbars_published_counts(server, name, judge):
+def test_replaying_recorded_verdicts_gives_llmbars_counts_and_scikit_learns_agreement(server, name, judge):
     dataset = f"pairwise/llmbar_{name}.jsonl.gz"
     with gzip.open(public(dataset)) as rows, gzip.open(public(dataset.replace(".jsonl", ".judge.jsonl"))) as calls:
         by_id = {row["id"]: row for row in map(json.loads, rows)}
@@ -81,6 +82,20 @@ def test_replaying_recorded_verdicts_gives_llmbars_published_counts(server, name
 
     metric = "pairwise_instruction_following"
     summary = evaluate(public(dataset), metric, judgments_out="j.jsonl", **server.as_judge).metrics[metric]
+    people, judged = ([row["human_label"] for row in by_id.values()], [one["choice"] for one in read_jsonl("j.jsonl")])
+    found, baseline = summary.agreement, {"labels": ["BASELINE"], "average": "macro"}
+    assert [found.accuracy, found.kappa, found.precision, found.recall, found.f1] == close(
+        [
+            *(score(people, judged) for score in (metrics.accuracy_score, metrics.cohen_kappa_score)),
+            *(
+                score(people, judged, **baseline)
+                for score in (metrics.precision_score, metrics.recall_score, metrics.f1_score)
+            ),
+        ]
+    )
+    counts = metrics.multilabel_confusion_matrix(people, judged, labels=["BASELINE"]).ravel().tolist()
+    assert [found.tn, found.fp, found.fn, found.tp] == counts
+    assert found.human_baseline_win_rate == people.count("BASELINE") / len(people)
     both_right = sum(one["choice"] == by_id[one["row_id"]]["human_label"] for one in read_jsonl("j.jsonl"))
     published = [int(expected(dataset)["published"][judge][figure].split()[0]) for figure in ("equal", "correct_both")]
     assert summary.scored == len(by_id)

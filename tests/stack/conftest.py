@@ -29,6 +29,7 @@ SUITES = {
     "live": {"window_seconds": 20},
     "duel": {"candidate": "gemini-3.8-flash", "metrics": ["pairwise_relevance", "rubric"]},
     "judged": {"judge": "slow", "metrics": ["coherence"], "shard_rows": 200},
+    "early": {"judge": "slow", "gates": ["coherence>=baseline-1"], "stop_early": True, "shard_rows": 100},
 }
 TABLES = {
     "allowed_datasets": [f"{DEPLOYMENT.project}.team"],

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from infra.local.stack import DEPLOYMENT
 from scoreloop.core.messages import run_id_of_request
 from tests.support.cloud import bigquery, eventually, publish, result_of, upload
 from tests.support.data import close, jsonl
@@ -56,3 +57,25 @@ def test_doubled_shards_and_a_kill_repay_only_a_few_seconds_calls(stack, models)
     assert all(killed_at - 5 < first_asked[call.text] < killed_at + 1 for call in repeats)
     assert bigquery(f"SELECT COUNT(*) AS n FROM responses WHERE run_id = '{result.run_id}'") == [{"n": 400}]
     print(f"{len(repeats)} calls repeated; {result.usage.calls} of {len(models.calls)} counted")
+
+
+def test_a_pinned_baseline_a_calibration_and_waves(stack, models, cli):
+    models.say = lambda call: verdict(1 + int(call.block("response")) % 5)
+    rows = [{"id": n, "response": str(n), "human_label": 1 + n % 5} for n in range(300)]
+    publish({"suite": "judged", "request_id": "first", "rows": rows})
+    first, project = result_of(run_id_of_request("judged", "first")).run_id, f"--project={DEPLOYMENT.project}"
+    assert (
+        cli("baseline", "set", first, "--suite=early", project).status == cli("calibrate", first, project).status == 0
+    )
+
+    result = result_of(upload("early/b.jsonl", jsonl(rows[::-1])))
+    assert (result.verdict, result.stopped_early, result.baseline.source) == ("pass", True, first)
+    assert result.metrics["coherence"].calibration.calibrated
+    counts = bigquery(
+        f"SELECT status, COUNT(*) AS n FROM scores WHERE run_id = '{result.run_id}' GROUP BY 1 ORDER BY 1"
+    )
+    assert [row["n"] for row in counts] == [result.rows_judged, 300 - result.rows_judged]
+    assert (
+        cli("compare", first, result.run_id, project, "--json").json["metrics"]["coherence"]["baseline"]["difference"]
+        == 0
+    )

@@ -41,10 +41,11 @@ def print_differences(result: Result) -> None:
 
 def print_slices(result: Result) -> None:
     regressed = {(one.metric, one.column, one.value) for one in result.regressed_slices}
-    for column in next(iter(result.metrics.values())).slices if result.metrics else ():
+    sliced = {key: summary.slices for key, summary in result.metrics.items() if summary.slices}
+    for column in next(iter(sliced.values()), ()):
         lines, left_out = [], 0
-        for key, summary in result.metrics.items():
-            slices = summary.slices[column]
+        for key, columns in sliced.items():
+            slices = columns[column]
             by_weight = sorted(slices, key=lambda value: ((key, column, value) not in regressed, -slices[value].scored))
             left_out = max(len(slices) - _MOST_SLICES, 0)
             for value in sorted(by_weight[:_MOST_SLICES]):

@@ -35,7 +35,7 @@ class MetricSummary(Part):
     signature: str
     reason: str | None  # why there is no value
     baseline: Comparison | None = None
-    slices: dict[str, dict[str, SliceSummary]] = {}  # by column, and by its value
+    slices: dict[str, dict[str, SliceSummary]] | None = None  # by column, and by its value
     agreement: Agreement | None = None
     corrected: Corrected | None = None
     calibration: Calibration | None = None  # of a judged metric

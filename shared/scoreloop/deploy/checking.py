@@ -143,7 +143,12 @@ def _texts(place: Place, value: object) -> Iterator[tuple[Place, str]]:
 
 
 def _local_needs(config: Config, suite: Suite) -> Iterator[tuple[str, str]]:
-    for key, addresses in (("dataset", [suite.dataset]), ("join", suite.join)):
+    is_file = "." in (suite.compare_with or "")
+    for key, addresses in (
+        ("dataset", [suite.dataset]),
+        ("join", suite.join),
+        ("compare_with", [suite.compare_with] * is_file),
+    ):
         if not all(map(is_remote, filter(None, addresses))):
             yield key, "a deployment cannot read a local file"
     try:

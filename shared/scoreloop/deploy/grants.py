@@ -120,7 +120,8 @@ def _to_read_datasets(config: Config, deployment: Deployment) -> Iterator[Right]
     whole = {deployment.datasets_bucket, *config.allowed_buckets} - {deployment.state_bucket}
     yield from (Right("bucket", bucket, READ) for bucket in whole)
     yield from (Right("dataset", dataset, roles.READ_TABLE) for dataset in config.allowed_datasets)
-    addresses = [address for suite in config.suites.values() for address in (suite.dataset, *suite.join) if address]
+    named = ((suite.dataset, suite.compare_with, *suite.join) for suite in config.suites.values())
+    addresses = [address for some in named for address in some if address]
     tables = [address.removeprefix("bq://") for address in addresses if address.startswith("bq://")]
     yield from (Right("table", table, roles.READ_TABLE) for table in tables)
     if tables or config.allowed_datasets or config.queries:

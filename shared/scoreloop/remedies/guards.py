@@ -96,6 +96,8 @@ def _repeats_one_that_waits(scene: Scene) -> End | None:
         return None
     for other in scene.book.others(action):
         alike = (other.remedy, other.cause.source) == (action.remedy, action.cause.source)
+        # Firm evidence does not queue behind a doubtful one.
+        alike = alike and bool(action.cause.doubt or not other.cause.doubt)
         if alike and not other.has_begun and not (scene.recovered_at and scene.recovered_at > other.cause.at):
             return End("ignored", f"action {other.id} already waits for the same cause")
     return None

@@ -87,7 +87,7 @@ def _summary(plan: Plan, key: str, samples: Samples, confidence: float, notes: l
     }
     calibration = plan.study.calibrations.get(key)
     return MetricSummary(
-        signature=plan.signature(key), reason=reason, slices=slices, calibration=calibration, **figures
+        signature=plan.signature(key), reason=reason, slices=slices or None, calibration=calibration, **figures
     )
 
 

@@ -33,10 +33,6 @@ class Spread:
         """So that it can stand for an estimate."""
         return self
 
-    @property
-    def error(self) -> float:
-        return math.sqrt(self.squares)
-
     def interval(self, confidence: float) -> Interval:
         return self.bound(0, (1 - confidence) / 2), self.bound(1, (1 - confidence) / 2)
 

@@ -115,7 +115,7 @@ def no_regression(gate: Gate, evidence: Evidence, risk: Risk, better: int, large
         f"the difference from the baseline, {evidence.value:+.4f}, {finding}: "
         f"{_doubt(evidence, risk)} it is {low:+.4f} to {high:+.4f}"
     )
-    smallest = abs(best.bound(good, risk.to_fail) - best.value) + _POWER * best.error
+    smallest = _smallest_fall(best, good, risk.to_fail)
     seen = float(f"{smallest:.2g}") if math.isfinite(smallest) else None
     if seen and verdict != "fail":
         reason += f"; the smallest fall that it could have seen is about {seen:g}"
@@ -124,6 +124,14 @@ def no_regression(gate: Gate, evidence: Evidence, risk: Risk, better: int, large
     else:
         result = _result(gate, verdict, reason, evidence)
     return result.model_copy(update={"smallest_fall": seen})
+
+
+def _smallest_fall(spread: Spread, good: int, tail: float) -> float:
+    """If it comes as a few rows that go from best to worst, which is the hardest kind to see."""
+    one_row, deviations = abs(spread.reach[good] - spread.value) * spread.share, _POWER - NormalDist().inv_cdf(tail)
+    # It solves: fall = one_row + deviations * sqrt(squares + one_row ** 2 + fall * one_row).
+    half = deviations**2 * one_row / 2
+    return one_row + half + math.sqrt(half**2 + deviations**2 * (spread.squares + 2 * one_row**2))
 
 
 def overall(verdicts: Sequence[Verdict]) -> Verdict | None:
