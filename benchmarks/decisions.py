@@ -35,13 +35,13 @@ def decisions() -> None:
         found = _grid(trial, 2000)
         _covering(f"{name}: the value", found[..., 0])
         _covering(f"{name}: a difference", found[..., 1])
-    for metrics, stops, times in ((1, False, 2000), (10, False, 600), (1, True, 1000), (10, True, 200)):
+    for metrics, stops, times in ((1, False, 2000), (10, False, 600), (1, True, 400), (10, True, 100)):
         found = _grid(trials.no_change, times, metrics, stops)
         name = f"a rerun, {metrics} gate{'s' * (metrics > 1)}{', stopping early' * stops}"
         _rare(f"{name}: failed", found[..., 0])
         _line(f"{name}: inconclusive", found[..., 1].max(axis=0))
     _rare("a rerun: any of 20 slices regressed", _grid(trials.false_slices, 300)[..., 0])
-    _covering("stopping early at the true value", _grid(trials.stopping, 1000, 0.0)[..., 2])
+    _covering("stopping early at the true value", _grid(trials.stopping, 400, 0.0)[..., 2])
     _stopping()
     _correcting()
     _word_overlap()

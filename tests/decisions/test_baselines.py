@@ -180,9 +180,10 @@ def test_unpaired_rows_are_counted_and_too_many_settle_nothing(way):
         ([row | {"prompt": f"Be brief. {row['prompt']}"} for row in cases(count=10)], 10, 10),
         (cases(count=10, prompt="other", reference="other"), 0, 0),
         (cases(count=10, id="same"), 10, 0),
+        ([row | {"prompt": row["prompt"].replace(" ", "\xa0")} for row in cases(count=10)], 10, 0),
         ([*cases(count=10), cases()[0]], 9, 0),
     ],
-    ids=["row numbers", "another template", "another dataset", "one id", "a row twice"],
+    ids=["row numbers", "another template", "another dataset", "one id", "other spaces", "a row twice"],
 )
 def test_no_row_is_paired_by_guess(old, paired, by_id_alone):
     found = evaluate(cases(count=10), METRIC, **as_file(old))

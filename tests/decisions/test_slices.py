@@ -31,7 +31,7 @@ def test_a_slice_is_what_its_rows_give_alone():
 
 
 def test_spellings_blanks_and_paths():
-    data = [{"response": "a", "meta": {"topic": topic}} for topic in ("Tax", " tax", "TAX", None, "", 1, "1.0")]
+    data = [{"response": "a", "meta": {"topic": topic}} for topic in ("Tax", " tax", "\uff34AX", None, "", 1, "1.0")]
     found = evaluate(data, slices="meta.topic").metrics["non_empty"].slices["meta.topic"]
     assert {value: one.scored for value, one in found.items()} == {"Tax": 3, "(none)": 2, "1": 2}
 

@@ -61,7 +61,7 @@ def test_doubled_shards_and_a_kill_repay_only_a_few_seconds_calls(stack, models)
 
 def test_a_pinned_baseline_a_calibration_and_waves(stack, models, cli):
     models.say = lambda call: verdict(1 + int(call.block("response")) % 5)
-    rows = [{"id": n, "response": str(n), "human_label": 1 + n % 5} for n in range(300)]
+    rows = [{"id": n, "response": str(n), "human_label": 1 + n % 5} for n in range(1000, 1300)]
     publish({"suite": "judged", "request_id": "first", "rows": rows})
     first, project = result_of(run_id_of_request("judged", "first")).run_id, f"--project={DEPLOYMENT.project}"
     assert (

@@ -1,6 +1,7 @@
 """Cells as numbers and as classes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -19,6 +20,10 @@ def class_of(label: str) -> str:
     """`1`, `1.0`, ` 1` and `True` are one class, as are `Cat` and `cat`."""
     text = label.strip().casefold()
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else {"true": "1", "false": "0"}.get(text, text)
+
+
+def slice_of(value: str) -> str:
+    return class_of(unicodedata.normalize("NFKC", value))
 
 
 def class_codes(texts: pa.Array, classes: Sequence[str]) -> NDArray[np.int64]:

@@ -12,7 +12,7 @@ from scoreloop.core.errors import BadInput, shorten
 from scoreloop.metrics.columns import Column, find_column
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch
-from scoreloop.metrics.values import class_of
+from scoreloop.metrics.values import slice_of
 from scoreloop.ports import Store
 from scoreloop.runs.baselines import Found
 from scoreloop.runs.comparing import plan_comparison
@@ -101,10 +101,10 @@ class Design:
             encoded = texts.fill_null("").dictionary_encode()
             cells = [text.strip()[:200] or NO_VALUE for text in encoded.dictionary.to_pylist()]
             for cell in cells:
-                places.setdefault(spellings.setdefault(class_of(cell), cell), len(places))
+                places.setdefault(spellings.setdefault(slice_of(cell), cell), len(places))
             if len(places) > MOST_SLICES:
                 raise BadInput(f"a slice: {shorten(name)} has over {MOST_SLICES} values; group them in another column")
-            codes = np.array([places[spellings[class_of(cell)]] for cell in cells], np.int16)
+            codes = np.array([places[spellings[slice_of(cell)]] for cell in cells], np.int16)
             parts.append(codes[encoded.indices.to_numpy()])
         self._traits[SLICE + name], self._fields["slices"][name] = np.concatenate(parts), list(places)
 

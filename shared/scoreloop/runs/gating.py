@@ -6,7 +6,7 @@ from scoreloop.core.errors import counted, listed, shorten
 from scoreloop.core.results import GateResult
 from scoreloop.core.schema import Status
 from scoreloop.metrics.tally import LOST, Tally
-from scoreloop.metrics.values import class_of
+from scoreloop.metrics.values import slice_of
 from scoreloop.runs.samples import Sample, Samples
 from scoreloop.state.plan import CHANGED, Plan
 from scoreloop.stats.gates import Gate
@@ -68,7 +68,7 @@ def _why_uncompared(key: str, plan: Plan) -> str | None:
 
 def _values(gate: Gate, plan: Plan) -> list[str]:
     values = plan.study.slices.get(gate.column or "", [])
-    return [value for value in values if gate.value is None or class_of(value) == class_of(gate.value)]
+    return [value for value in values if gate.value is None or slice_of(value) == slice_of(gate.value)]
 
 
 def judge(gate: Gate, plan: Plan, samples: Samples, early: bool) -> GateResult:

@@ -37,7 +37,7 @@ def keys_of(tables: Iterable[pa.Table], layout: Layout) -> Keys:
 def hashes(texts: pa.Array | pa.ChunkedArray, as_classes: bool = False) -> np.ndarray:
     """0 for a blank."""
     encoded = pc.utf8_trim_whitespace(pa.chunked_array(texts).combine_chunks().fill_null("")).dictionary_encode()
-    distinct = encoded.dictionary.to_pylist()
+    distinct = pc.replace_substring(pc.utf8_normalize(encoded.dictionary, "NFKD"), "\r\n", "\n").to_pylist()
     spellings = map(class_of, distinct) if as_classes else distinct
     hashed = np.array([xxh3_64_intdigest(text.encode()) if text else 0 for text in spellings], np.uint64)
     return hashed[encoded.indices.to_numpy()]

@@ -18,7 +18,7 @@ from scoreloop.state.plan import Plan
 from scoreloop.stats.agreement import agreement
 from scoreloop.stats.correction import corrected
 from scoreloop.stats.intervals import REPORTED
-from scoreloop.stats.verdicts import overall
+from scoreloop.stats.verdicts import overall, shared
 
 
 def summarise(
@@ -134,7 +134,7 @@ def _against_people(sample: Sample, confidence: float) -> tuple[dict[str, Any], 
 
 
 def _regressions(plan: Plan, key: str, samples: Samples, error: float) -> Iterator[Regression]:
-    """Every slice of every compared metric shares the chance of a false finding (Bonferroni)."""
+    """Every slice of every compared metric shares the chance of a false finding."""
     baseline, direction = plan.study.baseline, samples.metric and samples.metric.direction
     if baseline is None or not direction:
         return
@@ -142,7 +142,7 @@ def _regressions(plan: Plan, key: str, samples: Samples, error: float) -> Iterat
     for column, some in samples.slices.items():
         for value, sample in some.items():
             found = _difference(sample)
-            if found and direction * found.spread.bound(int(direction > 0), error / looked_at) < 0:
+            if found and direction * found.spread.bound(int(direction > 0), shared(error, looked_at)) < 0:
                 yield Regression(
                     metric=key, column=column, value=value, rows=found.candidate.count, difference=found.value
                 )

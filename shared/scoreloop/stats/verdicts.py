@@ -56,7 +56,12 @@ class Risk:
 
     @property
     def to_fail(self) -> float:
-        return (1 - self.level) / max(self.rivals, 2) * self.share
+        return min(self.to_pass, shared((1 - self.level) * self.share, self.rivals))
+
+
+def shared(error: float, tests: int) -> float:
+    """Each test's part (Bonferroni). The bounds are approximations, so a fifth is held back."""
+    return 0.8 * error / tests
 
 
 def against_bar(gate: Gate, evidence: Evidence, risk: Risk) -> GateResult:
@@ -142,7 +147,7 @@ def overall(verdicts: Sequence[Verdict]) -> Verdict | None:
 def _doubt(evidence: Evidence, risk: Risk | None) -> str:
     confidence = f"with {risk.level * 100:g}% confidence" if risk else ""
     if risk:
-        confidence += f" over {risk.rivals} tests" * (risk.rivals > 2) + " at every look" * (risk.share < 1)
+        confidence += f" over {risk.rivals} tests" * (risk.rivals > 1) + " at every look" * (risk.share < 1)
     return " and ".join(filter(None, [evidence.allowance, confidence]))
 
 
