@@ -18,7 +18,7 @@ demo-loop: tools
 	@$(BIN)/python -m infra.local.demo_loop
 
 # Without the emulators, the tests that need them skip with the reason, or fail if CI=true.
-test: lint
+test: lint .tools/pipelines/installed
 	-$(BIN)/python -m infra.local.tools
 	$(BIN)/pytest
 
@@ -48,6 +48,7 @@ bench: tools .venv/test.installed .bench/run/installed .bench/peers/installed .b
 pins: $(BIN)/uv
 	$(COMPILE) --python-version 3.11 pyproject.toml -o requirements/run.txt
 	$(COMPILE) --python-version 3.11 pyproject.toml --group test -c requirements/run.txt -o requirements/test.txt
+	$(COMPILE) --python-version 3.11 pyproject.toml --extra pipelines -o requirements/pipelines.txt
 	$(COMPILE) --python-version 3.11 requirements/peers.in -o requirements/peers.txt
 	$(COMPILE) --python-version 3.11 requirements/judge-peers.in -o requirements/judge-peers.txt
 	$(COMPILE) --python-version 3.13 --generate-hashes requirements/emulators.in -o requirements/emulators.txt
@@ -61,8 +62,16 @@ $(BIN)/uv:
 	$(INSTALL) --requirement $< --editable .
 	@touch $@
 
+define OWN_ENVIRONMENT
+$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $< $(1)
+@touch $@
+endef
+
 # scoreloop is measured as users install it. The peers' pins conflict with ours and with each other's.
 .bench/%/installed: requirements/%.txt | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --requirement $<
-	@touch $@
+	$(call OWN_ENVIRONMENT,--compile-bytecode)
+
+# kfp holds protobuf back.
+.tools/pipelines/installed: requirements/pipelines.txt | $(BIN)/uv
+	$(call OWN_ENVIRONMENT,--editable .)

@@ -1,103 +1,152 @@
-"""`make demo-loop`: a bad version's scores reach Monitoring, and its alert rolls it back and starts retraining."""
+"""`make demo-loop`: a bad version is rolled back, a poor candidate is refused, and a good one is promoted."""
 
 import json
+import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
+from infra.local import demo_team as team
 from infra.local.alerting import Policy
 from infra.local.stack import DEPLOYMENT, Emulators, emulators, functions
 from infra.local.tools import ROOT, MissingTool
+from infra.local.vertex.prediction import PredictionServer, predicted
+from scoreloop import Loop
 from scoreloop.adapters.google.clients import Clients
 from scoreloop.cli.main import execute
-from scoreloop.cli.render import print_table
 from scoreloop.core.config import load_config
 from scoreloop.core.messages import Message
-from scoreloop.core.remedy_config import Rollback
+from scoreloop.core.remedy_config import Retrain, Rollback
 from scoreloop.core.topology import METRIC_PREFIX, Topic
+from scoreloop.ports import GOOGLE_MODELS_EMULATOR
+from scoreloop.state.actions import ActionReport
 from scoreloop.wiring.cloud import cloud_ports
 
 CONFIG = ROOT / "examples" / "loop.yaml"
-_ANSWERS = ROOT / "examples" / "support_answers.jsonl"
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 90
+T = TypeVar("T")
 
 
-def tell_story(cloud: Emulators, folder: Path, config: Path = CONFIG) -> None:
-    """Inside `functions`, with a config that has the example's suite and remedies."""
-    rollback, vertex = load_config(config).remedies["support-rollback"], cloud.vertex
-    assert isinstance(rollback, Rollback)
-    endpoint, model = str(rollback.endpoint), str(rollback.model)
-    _prepare(cloud)
+class Story:
+    """Inside `functions`, with a config that has the example's models, suites and remedies."""
 
-    print("\n1. Version 1 serves, and a person marks it as stable.")
-    vertex.add_deployed(endpoint, model, "1", "101")
-    vertex.set_split(endpoint, {"101": 100})
-    _command("mark-stable", "support-rollback", f"--config={config}")
+    def __init__(self, cloud: Emulators, folder: Path, config: Path = CONFIG) -> None:
+        self._cloud, self._vertex, self._folder, self._config = cloud, cloud.vertex, folder, config
+        rollback, retrain = (load_config(config).remedies[f"support-{name}"] for name in ("rollback", "retrain"))
+        assert isinstance(rollback, Rollback)
+        assert isinstance(retrain, Retrain)
+        self._endpoint, self._model, self._data = str(rollback.endpoint), str(rollback.model), str(retrain.data)
+        self._output, self._tickets = str(retrain.output), team.tickets()
+        self._bus = cloud_ports(DEPLOYMENT).bus
 
-    print("\n2. Version 2 replaces it. It gives each customer the answer that was meant for the one before.")
-    vertex.add_deployed(endpoint, model, "2", "102")
-    vertex.set_split(endpoint, {"102": 100})
-    vertex.remove_deployed(endpoint, "101")
-    print(f"Traffic: {vertex.shares(endpoint)}")
-    rows = [json.loads(line) for line in _ANSWERS.read_text().splitlines()]
-    answers = folder / "answers.jsonl"
-    answers.write_text(
-        "".join(json.dumps(row | {"response": rows[n - 1]["response"]}) + "\n" for n, row in enumerate(rows))
-    )
-    _command("submit", str(answers), "--suite=support", "--label=model_version=2", "--wait")
+    def tell(self) -> None:
+        Clients(DEPLOYMENT.project).storage.create_bucket(team.blob(self._data).bucket)
+        self._export(team.mislabelled(self._tickets[:1000]) + self._tickets[1000:])
 
-    print("\n3. The scores reach Monitoring, whose alert rolls the version back and starts retraining.")
-    stored = _stored_actions(3)
-    for point in cloud.monitoring.points:
-        if point.labels.get("suite") == "support" and point.type.endswith(("metric/value", "failed_gates")):
-            print(f"{point.type} {point.labels} = {point.value:.3g}")
-    print(f"Traffic: {vertex.shares(endpoint)}")
-    print(f"Jobs: {[job.name for job in vertex.jobs()]}")
+        print("\n1. Version 1, trained three months ago, serves. A person marks it as stable.")
+        self._release(self._tickets[:360])
+        self._command("mark-stable", "support-rollback")
 
-    print("\n4. The ledger explains it.")
-    _command("actions", "--limit=3")
-    _command("actions", stored[1]["action_id"])
-    print("\n5. BigQuery's `actions` view has it too.")
-    print_table(list(stored[0]), (list(row.values()) for row in stored))
+        print("\n2. Version 2, trained on shifted labels, replaces it. Its alert rolls it back and starts retraining.")
+        self._alert_on("run/failed_gates", 0, "support-rollback", "2")
+        self._measure(self._release(team.mislabelled(self._tickets)))
+        self._report(self._ended("act", "rollback", 1))
+
+        print("\n3. The job trains on an export with many such labels. Its version is evaluated, and refused.")
+        self._report(self._trained(1))
+
+        print("\n4. The labels are repaired. Version 1 misses the newer tickets, and that alert retrains again.")
+        self._export(self._tickets)
+        self._alert_on("metric/value", 0.1, "support-retrain", "1")
+        self._measure("1")
+        self._report(self._trained(2))
+        self._report(self._ended("act", "promote", 1))
+        self._measure("4")
+
+        print("\n5. The ledger explains it all.")
+        self._ended("clean_up", "promote", 3)
+        self._command("actions", "--limit=10")
+        self._command("lineage", "7@4")
+        evaluations = _eventually(lambda: self._vertex.under(f"{self._model}@4", "evaluations"))
+        print(f"\nIn the Model Registry, version 4 has the evaluation {evaluations[0].display_name!r}.")
+
+    def _export(self, rows: list[team.Ticket]) -> None:
+        team.blob(self._data).upload_from_string("\n".join(map(json.dumps, rows)))
+
+    def _release(self, rows: list[team.Ticket]) -> str:
+        version = team.train_version(self._vertex, self._model, rows, rows[-1]["opened_at"], self._output)
+        self._vertex.add_deployed(self._endpoint, self._model, version, f"10{version}")
+        self._vertex.set_split(self._endpoint, {f"10{version}": 100})
+        return version
+
+    def _measure(self, version: str) -> None:
+        rows, answers = self._tickets[-100:], self._folder / "answers.jsonl"
+        request = {"instances": [{"text": row["prompt"]} for row in rows]}
+        _, reply = predicted(self._vertex, team.serve, f"/v1/{self._endpoint}:predict", request)
+        answered = (row | {"prediction": one["topic"]} for row, one in zip(rows, reply["predictions"], strict=True))
+        answers.write_text("\n".join(map(json.dumps, answered)))
+        self._command("submit", str(answers), "--suite=support", f"--label=model_version={version}", "--wait")
+
+    def _alert_on(self, gauge: str, above: float, remedy: str, version: str) -> None:
+        def notify(notification: dict[str, Any]) -> None:
+            if notification["incident"]["metric"]["labels"].items() >= {
+                ("suite", "support"),
+                ("model_version", version),
+            }:
+                self._publish(notification)
+
+        policy = Policy(f"Support: {gauge} over {above}", METRIC_PREFIX + gauge, above, {"remedy": remedy}, notify)
+        self._cloud.monitoring.listeners.append(policy)
+
+    def _publish(self, body: dict[str, Any]) -> None:
+        self._bus.publish([Message(topic=Topic.ALERTS, data=json.dumps(body).encode())])
+
+    def _trained(self, count: int) -> ActionReport:
+        self._report(self._ended("act", "retrain", count))
+        job = [job for job in self._vertex.jobs() if job.labels["scoreloop-remedy"] == "support-retrain"][-1]
+        self._publish(team.run_pipeline(self._vertex, job))
+        return self._ended("evaluate", "promote", count)
+
+    def _ended(self, purpose: str, name: str, count: int) -> ActionReport:
+        """The latest such action, once so many have ended."""
+        loop = Loop(self._config, project=DEPLOYMENT.project)
+
+        def find() -> ActionReport | None:
+            alike = [one for one in loop.actions(12) if (one.purpose, one.remedy) == (purpose, f"support-{name}")]
+            return alike[0] if sum(one.ended_at is not None for one in alike) >= count else None
+
+        return _eventually(find)
+
+    def _report(self, action: ActionReport) -> None:
+        print(f"{action.remedy} {action.outcome}: {action.reason}\nTraffic: {self._vertex.shares(self._endpoint)}")
+
+    def _command(self, *arguments: str) -> None:
+        print("\n$ scoreloop", *(Path(argument).name for argument in arguments), flush=True)
+        execute([*arguments, f"--project={DEPLOYMENT.project}", f"--config={self._config}"])
 
 
-def _prepare(cloud: Emulators) -> None:
-    bucket = Clients(DEPLOYMENT.project).storage.create_bucket("demo-project-training")
-    bucket.blob("data/train.jsonl").upload_from_string(_ANSWERS.read_bytes())
-    bus = cloud_ports(DEPLOYMENT).bus
-
-    def notify(notification: dict[str, Any]) -> None:
-        if notification["incident"]["metric"]["labels"]["suite"] == "support":
-            bus.publish([Message(topic=Topic.ALERTS, data=json.dumps(notification).encode())])
-
-    gauge = f"{METRIC_PREFIX}run/failed_gates"
-    cloud.monitoring.listeners.append(Policy("Support fails a gate", gauge, 0, {"remedy": "support-rollback"}, notify))
-
-
-def _command(*arguments: str) -> None:
-    shown = (Path(argument).name for argument in arguments if not argument.startswith("--config"))
-    print("\n$ scoreloop", *shown, flush=True)
-    execute([*arguments, f"--project={DEPLOYMENT.project}"])
-
-
-def _stored_actions(count: int) -> list[dict[str, Any]]:
-    view = f"`{DEPLOYMENT.project}.{DEPLOYMENT.bigquery_dataset}.actions`"
-    columns = "action_id, remedy, purpose, cause, outcome"
-    sql = f"SELECT {columns} FROM {view} WHERE remedy LIKE 'support-%' ORDER BY opened_at"
+def _eventually(find: Callable[[], T | None]) -> T:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while len(rows := list(Clients(DEPLOYMENT.project).bigquery.query_and_wait(sql))) < count:
+    while not (found := find()):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"only {len(rows)} of {count} actions reached BigQuery")
-        time.sleep(1)
-    return list(map(dict, rows))
+            raise TimeoutError("the functions did not get that far")
+        time.sleep(0.5)
+    return found
 
 
 if __name__ == "__main__":
     print("Starting the emulators and the functions.", flush=True)
     try:
-        with TemporaryDirectory() as name, emulators(Path(name)) as running, functions(Path(name), CONFIG):
-            tell_story(running, Path(name))
+        with (
+            TemporaryDirectory() as name,
+            emulators(Path(name)) as running,
+            PredictionServer(running.vertex, team.serve) as models,
+        ):
+            os.environ[GOOGLE_MODELS_EMULATOR] = models.host
+            with functions(Path(name), CONFIG):
+                Story(running, Path(name)).tell()
     except MissingTool as error:
         sys.exit(str(error))

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, ClassVar
 
 import grpc
 from grpc import StatusCode
@@ -20,12 +20,18 @@ def require(holds: object, text: str, code: StatusCode = StatusCode.INVALID_ARGU
 
 
 class GrpcServer:
+    # A key and its certificate, for a client that will not speak without TLS.
+    tls: ClassVar[tuple[bytes, bytes] | None] = None
+
     def __init__(self) -> None:
         # Called in place of each method, with its name and a function that runs it. Tests put faults here.
         self.around: Callable[[str, Callable[[], Any]], Any] = lambda name, run: run()
         self.lock = threading.RLock()
         self._server = grpc.server(ThreadPoolExecutor(32))
         self.host = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"
+        self.tls_port = self.tls and self._server.add_secure_port(
+            "127.0.0.1:0", grpc.ssl_server_credentials([self.tls])
+        )
         self._server.start()
 
     def stop(self) -> None:

@@ -31,12 +31,17 @@ _OF_METHOD = {
     "DeployModel": "aiplatform.endpoints.deploy",
     "UndeployModel": "aiplatform.endpoints.undeploy",
     "MergeVersionAliases": "aiplatform.models.update",
+    "ListModelVersions": "aiplatform.models.list",
+    "ImportModelEvaluation": "aiplatform.modelEvaluations.import",
+    "AddContextChildren": "aiplatform.contexts.addContextChildren",
+    "AddContextArtifactsAndExecutions": "aiplatform.contexts.addContextArtifactsAndExecutions",
+    "AddExecutionEvents": "aiplatform.executions.addExecutionEvents",
     "PauseSchedule": "aiplatform.schedules.update",
     "ResumeSchedule": "aiplatform.schedules.update",
     "GetOperation": "aiplatform.endpoints.get",
     "ListOperations": "aiplatform.operations.list",
 }
-_STANDARD = re.compile(r"/google\.cloud\.(aiplatform|run)\..*/(Get|List|Create|Update|Cancel)(\w)(\w+?)s?")
+_STANDARD = re.compile(r"/google\.cloud\.(aiplatform|run)\..*/(Get|List|Create|Update|Delete|Cancel)(\w)(\w+?)s?")
 _ACCOUNT = re.compile(rb"[a-z][\w-]+@[\w-]+\.iam\.gserviceaccount\.com")
 _OF_MODEL_CALL = {
     "evaluateInstances": "aiplatform.locations.evaluateInstances",

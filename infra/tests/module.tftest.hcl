@@ -72,6 +72,7 @@ run "deployed" {
     condition = (
       google_cloud_scheduler_job.tick[0].pubsub_target[0].topic_name == google_pubsub_topic.this["ticks"].id
       && endswith(google_logging_project_sink.anomalies["acme-prod"].destination, google_pubsub_topic.this["alerts"].id)
+      && endswith(google_logging_project_sink.pipelines["acme-prod"].destination, google_pubsub_topic.this["alerts"].id)
     )
   }
 

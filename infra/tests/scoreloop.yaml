@@ -11,6 +11,7 @@ suites:
   live: {production: true, metrics: [rouge_l], gates: [rouge_l>=0.5]}
   nightly: {dataset: "gs://acme-holdout/faq.jsonl", schedule: "0 3 * * *", judge: partner, candidate: agent}
   own: {candidate: own, metrics: [exact_match]}
+  release: {dataset: "gs://acme-holdout/faq.jsonl", gates: [rouge_l>=0.5]}
   harm: {metrics: [model_armor], model_armor: projects/acme-prod/locations/us-central1/templates/scoring}
 
 remedies:
@@ -22,6 +23,11 @@ remedies:
     action: rollback
     service: projects/acme-prod/locations/us-central1/services/web
     service_account: web-app@acme-prod.iam.gserviceaccount.com
+  release:
+    action: promote
+    endpoint: projects/acme-prod/locations/us-central1/endpoints/1
+    model: projects/acme-models/locations/us-central1/models/7
+    suite: release
   switch: {action: rollback, pointer: "gs://acme-serving/model.txt"}
   stop: {action: pause, schedule: projects/acme-prod/locations/us-central1/schedules/3, cancel_running: true}
   ban: {action: quarantine, dataset: "bq://acme-data.training.examples"}
@@ -32,6 +38,7 @@ remedies:
     output: gs://acme-ml/runs
     data: gs://acme-ml/data/
     on_new_data: true
+    promote: release
     service_account: trainer@acme-prod.iam.gserviceaccount.com
     monitoring_jobs: projects/acme-prod/locations/us-central1/modelDeploymentMonitoringJobs/5
 
@@ -57,4 +64,5 @@ channels:
 deployment:
   submitters: ["serviceAccount:ci@acme-prod.iam.gserviceaccount.com"]
   operators: ["group:on-call@example.com"]
+  reviewers: ["group:leads@example.com"]
   readers: ["group:ml@example.com"]

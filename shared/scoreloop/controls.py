@@ -4,16 +4,20 @@ A call that changes something ends in one of four ways. It returns; it raises `D
 changed nothing; or it raises `Unavailable`, and may have.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal, Protocol
 
 from scoreloop.core.errors import ScoreloopError
 from scoreloop.core.records import Record
-from scoreloop.core.remedy_config import Disable, JobKind, Rollback
+from scoreloop.core.remedy_config import Disable, JobKind, Switch
 from scoreloop.core.route_config import Route, SeverityName
 
+ACTION_LABEL = "scoreloop-action"
 # The longest that such a call takes. The ledger relies on it to know when a silent call is over.
 CALL_SECONDS = 20
+# A call is sent soon after it is recorded or not at all, so one that has been silent for this long is over.
+SEND_WITHIN = timedelta(seconds=5)
+SURELY_OVER = SEND_WITHIN + timedelta(seconds=CALL_SECONDS + 5)
 
 
 class Declined(ScoreloopError):
@@ -32,6 +36,7 @@ class Slot(Record):
     model: str = ""  # its id, on an endpoint
     share: int = 0
     since: datetime | None = None
+    by_us: bool = False  # scoreloop deployed it
 
 
 class Serving(Record):
@@ -58,10 +63,22 @@ class Operation(Record):
     error: str | None = None
 
 
+class Version(Record):
+    name: str | None  # MODEL@VERSION
+    version: str
+    created_at: datetime | None = None
+    action_id: str | None = None  # by its label
+    artifacts: str = ""
+    endpoint: str | None = None
+
+
 class Models(Protocol):
     """The Model Registry, and models on endpoints."""
 
-    def version_with(self, model: str, alias: str) -> str | None: ...
+    def version(self, name: str) -> Version | None:
+        """By its id or an alias."""
+
+    def versions(self, model: str, since: datetime | None) -> list[Version]: ...
 
     def merge_aliases(self, model: str, version: str, aliases: list[str]) -> None:
         """One that begins with `-` is removed."""
@@ -75,6 +92,25 @@ class Models(Protocol):
 
     def is_busy(self, endpoint: str) -> bool:
         """Whether any operation on it is under way."""
+
+
+class BenchOrder(Record):
+    verb: Literal["create", "deploy", "drain", "undeploy", "delete"]
+    name: str
+    slot: str | None = None
+    version: str | None = None
+    # The endpoint, and the slot on it, whose settings are copied.
+    like: str | None = None
+    like_slot: str | None = None
+
+
+class Benches(Protocol):
+    """Endpoints for evaluating one version each."""
+
+    def read(self, name: str) -> Serving | None: ...
+
+    def carry_out(self, order: BenchOrder, action_id: str) -> str | None:
+        """Returns the operation's name, if it starts one."""
 
 
 class Schedule(Record):
@@ -91,6 +127,7 @@ class JobOrder(Record):
     parameters: dict[str, Any]
     data: str | None
     data_version: str | None
+    cutoff: datetime | None = None
     output: str | None
     service_account: str | None
 
@@ -99,6 +136,11 @@ class Job(Record):
     name: str
     state: str  # without its prefix, such as RUNNING
     running: bool
+    created_at: datetime | None = None
+    code: str | None = None
+    # What it says that it made: versions, and a tuned model's endpoint.
+    models: list[str] = []
+    endpoint: str | None = None
 
 
 class Jobs(Protocol):
@@ -148,8 +190,48 @@ class Notice(Record):
     facts: dict[str, str]
 
 
+class Node(Record):
+    id: str
+    schema_title: str
+    name: str
+    metadata: dict[str, Any]
+    uri: str | None = None
+
+
+class LineageStep(Record):
+    execution: Node
+    state: str
+    inputs: list[Node]
+    outputs: list[Node]
+
+
+class ExperimentRun(Record):
+    location: str
+    experiment: str
+    context: Node
+    steps: list[LineageStep]
+
+
+class Evaluation(Record):
+    version: str  # MODEL@VERSION
+    name: str
+    kind: str
+    metrics: dict[str, Any]
+    metadata: dict[str, Any]
+
+
+class Lineage(Protocol):
+    def record(self, run: ExperimentRun) -> None:
+        """Repeating it adds nothing."""
+
+    def has_evaluation(self, evaluation: Evaluation) -> bool: ...
+
+    def attach(self, evaluation: Evaluation) -> None:
+        """Each call adds one."""
+
+
 class Controls(Protocol):
-    def traffic(self, remedy: Rollback | Disable) -> Traffic: ...
+    def traffic(self, remedy: Switch | Disable) -> Traffic: ...
 
     @property
     def models(self) -> Models: ...
@@ -159,5 +241,11 @@ class Controls(Protocol):
 
     @property
     def data(self) -> Data: ...
+
+    @property
+    def benches(self) -> Benches: ...
+
+    @property
+    def lineage(self) -> Lineage: ...
 
     def send(self, route: Route, notice: Notice) -> None: ...

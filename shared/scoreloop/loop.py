@@ -8,17 +8,19 @@ import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from scoreloop.core.config import DEFAULT_HOME, Config, ConfigSource, load_config
-from scoreloop.core.errors import BadInput
+from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.messages import Delivery, Message
 from scoreloop.core.topology import Deployment, Topic
 from scoreloop.remedies import people
 from scoreloop.remedies.alerts import handle_alert, read_alert
 from scoreloop.remedies.opening import follow_ups
+from scoreloop.remedies.provenance import Lineage, lineage_of
 from scoreloop.remedies.rehearsal import rehearse
 from scoreloop.remedies.wording import can_be_undone
 from scoreloop.state import ledger
@@ -85,6 +87,21 @@ class Loop:
         """Make the version that is serving, or the given one, the one that a rollback goes to."""
         return self._report(people.mark_stable(self._follower.ports, self._config, remedy, version, self._word()))
 
+    def promote(self, version: str, remedy: str | None = None, cutoff: datetime | str | None = None) -> ActionReport:
+        """Evaluate MODEL@VERSION against the stable version. The promotion, if it passes, is among `then`."""
+        from scoreloop.datasets.times import time_in
+
+        time = None if cutoff is None else time_in(str(cutoff).strip(), "the cut-off")
+        return self._report(people.promote(self._follower.ports, self._config, version, remedy, time, self._word()))
+
+    def lineage(self, version: str) -> Lineage:
+        found = lineage_of(self._follower.ports.store, version.strip())
+        if not (found.actions or found.runs):
+            raise BadInput(
+                f"nothing is known of {shorten(version, 200)}; write it as MODEL@VERSION, with the version's id"
+            )
+        return found
+
     def freeze(self, reason: str = "") -> None:
         ledger.freeze(self._follower.ports.store, self._word(reason))
 
@@ -122,7 +139,7 @@ class Loop:
                 print(f"Waiting: {action.reason}", file=sys.stderr)
         if action is None:
             return ActionReport(outcome="waiting", reason="the deployment has not taken it up yet", action_id=action_id)
-        following = follow_ups(self._config, action, action.opened_at) if action.outcome == "done" else []
+        following = follow_ups(self._config, action, action.opened_at) if action.ended_at else []
         earlier = (*earlier, action_id)
         then = [self._report(one.id, earlier) for one in following if one.id not in earlier]
         return action.report().model_copy(update={"then": then})

@@ -124,6 +124,7 @@ class Ports:
     # Baselines and calibrations, which outlast the runs that they came from.
     pins: Store
     now: Callable[[], datetime] = utc_now
+    keeps_lineage: bool = False
     # How long one delivery may go on starting model calls.
     calling_seconds: float | None = None
     # Functions of the caller's, which no plan can name: models by their part, and metrics by their definition.

@@ -66,7 +66,11 @@ def stack(cloud, data_bucket, tmp_path_factory):
         names = {f"{use}-{kind.__name__.lower()}": kind for kind in SCENARIOS for use in ("burst", "kill")}
         scenarios = {name: kind(name, cloud, hooks) for name, kind in names.items()}
         demo = yaml.safe_load(demo_loop.CONFIG.read_text())
-        settings = {"suites": SUITES | demo["suites"], "models": MODELS, "allowed_buckets": ["eventarc"]} | TABLES
+        settings = {
+            "suites": SUITES | demo["suites"],
+            "models": MODELS | demo["models"],
+            "allowed_buckets": ["eventarc"],
+        } | TABLES
         remedies = {name: scenario.remedy for name, scenario in scenarios.items()} | demo["remedies"]
         config.write_text(json.dumps(settings | {"remedies": remedies, "notify": routes(hooks)}))
         with patch.dict(os.environ, {GOOGLE_MODELS_EMULATOR: models.host, "HOOK_KEY": SIGNING_KEY} | data_bucket):

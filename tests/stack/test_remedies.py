@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from infra.local.demo_loop import tell_story
+from infra.local.demo_loop import Story
+from infra.local.demo_team import serve
 from infra.local.stack import DEPLOYMENT
+from infra.local.vertex.prediction import predicted
 from scoreloop import Loop
 from scoreloop.core.messages import Message
 from scoreloop.core.topology import Topic
@@ -16,6 +18,7 @@ from scoreloop.state import ledger
 from scoreloop.wiring.cloud import cloud_ports
 from tests.support.cloud import bigquery, eventually
 from tests.support.fleet import notification
+from tests.support.model_server import Say
 from tests.support.relay import post
 from tests.support.scenarios import SCENARIOS
 
@@ -80,8 +83,23 @@ def test_sigkill_between_each_call_and_its_record(stack, cloud):
     assert len(killed) == 3
 
 
-def test_the_demo(stack, cloud, tmp_path, capsys):
-    tell_story(cloud, tmp_path, stack.config)
-    assert "Traffic: {'7@1': 100}" in capsys.readouterr().out
-    rows = bigquery("SELECT action, outcome FROM actions WHERE remedy LIKE 'support-%' AND cause = 'alert'")
-    assert sorted(tuple(row.values()) for row in rows) == [("retrain", "done"), ("rollback", "done")]
+def test_the_demo(stack, cloud, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(
+        stack.models, "say", lambda call: Say(body=predicted(cloud.vertex, serve, call.path, call.body)[1])
+    )
+    Story(cloud, tmp_path, stack.config).tell()
+    printed = capsys.readouterr().out
+    traffic = [line for line in printed.splitlines() if line.startswith("Traffic")]
+    assert (traffic[:4], traffic[-1]) == (["Traffic: {'7@1': 100}"] * 4, "Traffic: {'7@4': 100}")
+    assert "data: gs://demo-project-training/tickets.jsonl at version" in printed
+    which = "remedy LIKE 'support-%' AND purpose IN ('act', 'evaluate')"
+    sql = f"SELECT action, purpose, outcome FROM actions WHERE {which} ORDER BY opened_at"
+    assert [" ".join(row.values()) for row in bigquery(sql)] == [
+        "rollback act done",
+        "retrain act done",
+        "promote evaluate refused",
+        "retrain act done",
+        "promote evaluate done",
+        "promote act done",
+    ]
+    assert not [name for name in cloud.vertex.resources if "/endpoints/scoreloop-" in name]

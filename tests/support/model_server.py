@@ -135,7 +135,7 @@ class ModelServer:
         routes = {
             r"/v1/chat/completions": self._openai,
             r"/v1/projects/.+:(generateContent|streamGenerateContent\?alt=sse)": self._gemini,
-            r"/v1/projects/.+/endpoints/\d+:predict": self._predict,
+            r"/v1/projects/.+/endpoints/[\w-]+:predict": self._predict,
             r"/v1/projects/.+/reasoningEngines/\d+:(query|streamQuery\?alt=sse)": self._agent_engine,
             r"/apps/helper/users/\w+/sessions|/run_sse": self._adk,
             r"/v1/projects/.+/templates/\w+:sanitize\w+|/v1(beta1)?/projects/.+:evaluateInstances": self._scorer,
@@ -227,7 +227,8 @@ class ModelServer:
         from google.cloud.aiplatform_v1 import PredictRequest
 
         _check_google(call, PredictRequest)
-        call.text = call.body["instances"][0]["prompt"]
+        [instance] = call.body["instances"]
+        call.text = instance["prompt"] if "prompt" in instance else json.dumps(instance)
         return {"predictions": [(await self._ask(call)).text], "deployedModelId": "1"}
 
     async def _service(self, call):

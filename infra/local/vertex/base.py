@@ -48,7 +48,8 @@ class VertexBase(GrpcServer):
         require(name not in self.denied, f"Permission denied for {name}", StatusCode.PERMISSION_DENIED)
         region = re.search(r"locations/([a-z0-9-]+)", str(request))
         host = f"{region and region[1]}-aiplatform.googleapis.com"
-        require(headers["user-agent"].startswith(host), "The location does not match the host")
+        # Google's SDK has no emulator setting, and comes by a port of its own.
+        require(headers["user-agent"].startswith(host) or self.tls, "The location does not match the host")
 
     def find(self, name: str) -> Any:
         require(numbered(name) in self.resources, f"{name} is not found", StatusCode.NOT_FOUND)
@@ -64,4 +65,5 @@ class VertexBase(GrpcServer):
 
     def under(self, parent: str, collection: str) -> list[Any]:
         folder = f"{numbered(parent)}/{collection}/"
-        return [one for name, one in self.resources.items() if name.rpartition("/")[0] + "/" == folder]
+        with self.lock:
+            return [one for name, one in self.resources.items() if name.rpartition("/")[0] + "/" == folder]

@@ -1,4 +1,4 @@
-"""Endpoints, model versions and long operations."""
+"""Endpoints and their long operations."""
 
 import re
 import secrets
@@ -11,12 +11,13 @@ from google.longrunning import operations_pb2
 from grpc import StatusCode
 
 from infra.local.grpc_server import Refusal, require
-from infra.local.vertex.base import VertexBase, numbered, page_of
+from infra.local.vertex.base import check_labels, numbered, page_of
+from infra.local.vertex.registry import Registry
 
 _BUSY = StatusCode.FAILED_PRECONDITION
 
 
-class Serving(VertexBase):
+class Serving(Registry):
     def __init__(self) -> None:
         super().__init__()
         self.operation_time = timedelta(0)
@@ -25,22 +26,17 @@ class Serving(VertexBase):
         self.serve_all(
             "Endpoint",
             GetEndpoint=self.get,
+            CreateEndpoint=self._create_endpoint,
+            DeleteEndpoint=self._delete_endpoint,
             UpdateEndpoint=self._update,
             DeployModel=self._deploy,
             UndeployModel=self._undeploy,
         )
-        self.serve_all("Model", GetModel=lambda request: self._version(request.name), MergeVersionAliases=self._merge)
         service = "google.longrunning.Operations"
         self.serve(service, "GetOperation", operations_pb2.GetOperationRequest, self.get)
         self.serve(service, "ListOperations", operations_pb2.ListOperationsRequest, self._operations)
 
     # What a team does by hand.
-
-    def add_version(self, model: str, version: str, *aliases: str) -> None:
-        with self.lock:
-            if numbered(f"{model}@{version}") not in self.resources:
-                self.keep(f"{model}@{version}", v1.Model(version_id=version))
-            self._alias(f"{model}@{version}", aliases)
 
     def add_deployed(self, endpoint: str, model: str, version: str, slot: str) -> None:
         with self.lock:
@@ -76,9 +72,6 @@ class Serving(VertexBase):
                     shares[name] = shares.get(name, 0) + share
             return shares
 
-    def aliases(self, model: str) -> dict[str, str]:
-        return {alias: one.version_id for one in self._versions(model) for alias in one.version_aliases}
-
     # The service.
 
     def check(self, name: str, request: Any, headers: dict[str, str]) -> None:
@@ -93,6 +86,25 @@ class Serving(VertexBase):
             except Refusal as refusal:
                 operation.error.code, operation.error.message = refusal.code.value[0], refusal.text
 
+    def _create_endpoint(self, request: Any) -> Any:
+        name = numbered(f"{request.parent}/endpoints/{request.endpoint_id}")
+        require(re.fullmatch(r"[a-z][a-z0-9-]{0,61}[a-z0-9]", request.endpoint_id), "The id is invalid")
+        require(request.endpoint.display_name, "display_name is required")
+        require(name not in self.resources, "The endpoint already exists", StatusCode.ALREADY_EXISTS)
+        check_labels(request.endpoint.labels)
+        return self._begin("CreateEndpoint", name, lambda: self._touch(self.keep(name, request.endpoint)))
+
+    def _delete_endpoint(self, request: Any) -> Any:
+        """Its operations go with it."""
+        endpoint = self.find(request.name)
+        require(not endpoint.deployed_models, "The endpoint has deployed models", _BUSY)
+
+        def finish() -> None:
+            for one in (endpoint, *self.under(endpoint.name, "operations")):
+                del self.resources[one.name]
+
+        return self._begin("DeleteEndpoint", endpoint.name, finish)
+
     def _update(self, request: Any) -> Any:
         endpoint = self.find(request.endpoint.name)
         require(list(request.update_mask.paths) == ["traffic_split"], "Only the traffic split is served here")
@@ -103,9 +115,9 @@ class Serving(VertexBase):
 
     def _deploy(self, request: Any) -> Any:
         endpoint, deployed = self.find(request.endpoint), request.deployed_model
-        self._version(deployed.model)
+        self.version(deployed.model)
         require(re.fullmatch(r"\d{0,10}", deployed.id), "The id must have up to ten digits")
-        require(not request.traffic_split, "A split in a deployment is not served here")
+        require(dict(request.traffic_split) in ({}, {"0": 100}), "Only the new model can be in a split here")
         require(
             not {"create_time", "model_version_id", "status"} & {f.name for f, _ in deployed._pb.ListFields()},
             "Output only",
@@ -116,7 +128,13 @@ class Serving(VertexBase):
             "The id is taken",
             StatusCode.ALREADY_EXISTS,
         )
-        return self._begin("DeployModel", endpoint, lambda: self._place(endpoint, deployed))
+
+        def finish() -> None:
+            self._place(endpoint, deployed)
+            if request.traffic_split:
+                self.set_split(endpoint.name, {deployed.id: 100})
+
+        return self._begin("DeployModel", endpoint.name, finish)
 
     def _undeploy(self, request: Any) -> Any:
         endpoint, slot = self.find(request.endpoint), request.deployed_model_id
@@ -130,13 +148,13 @@ class Serving(VertexBase):
             self.remove_deployed(endpoint.name, slot)
 
         has_no_traffic()
-        return self._begin("UndeployModel", endpoint, finish)
+        return self._begin("UndeployModel", endpoint.name, finish)
 
-    def _begin(self, effect: str, endpoint: Any, finish: Callable[[], None]) -> Any:
-        require(all(one.done for one in self.under(endpoint.name, "operations")), "Another operation is running", _BUSY)
-        operation = self.keep(f"{endpoint.name}/operations/{len(self.resources)}", operations_pb2.Operation())
+    def _begin(self, effect: str, endpoint: str, finish: Callable[[], None]) -> Any:
+        require(all(one.done for one in self.under(endpoint, "operations")), "Another operation is running", _BUSY)
+        operation = self.keep(f"{endpoint}/operations/{len(self.effects)}", operations_pb2.Operation())
         self._unfinished.append((self.now() + self.operation_time, operation, finish))
-        self.effects.append((effect, endpoint.name))
+        self.effects.append((effect, endpoint))
         return operation
 
     def _operations(self, request: Any) -> Any:
@@ -144,7 +162,7 @@ class Serving(VertexBase):
         return operations_pb2.ListOperationsResponse(operations=operations, next_page_token=token)
 
     def _place(self, endpoint: Any, deployed: Any) -> None:
-        deployed.model_version_id = self._version(deployed.model).version_id
+        deployed.model_version_id = self.version(deployed.model).version_id
         deployed.model, deployed.create_time = numbered(deployed.model).partition("@")[0], self.now()
         deployed.id = deployed.id or str(secrets.randbelow(10**10))
         endpoint.deployed_models.append(deployed)
@@ -152,27 +170,3 @@ class Serving(VertexBase):
 
     def _touch(self, endpoint: Any) -> None:
         endpoint.etag, endpoint.update_time = secrets.token_hex(8), self.now()
-
-    def _versions(self, model: str) -> list[Any]:
-        with self.lock:
-            return [one for name, one in self.resources.items() if name.startswith(f"{numbered(model)}@")]
-
-    def _version(self, name: str) -> Any:
-        model, _, alias = name.partition("@")
-        return self.find(f"{model}@{self.aliases(model).get(alias or 'default', alias)}")
-
-    def _merge(self, request: Any) -> Any:
-        require(re.search(r"@\d+$", request.name), "The name must have a version id")
-        self._alias(request.name, tuple(request.version_aliases))
-        self.effects.append(("MergeVersionAliases", numbered(request.name)))
-        return self.find(request.name)
-
-    def _alias(self, name: str, aliases: tuple[str, ...]) -> None:
-        """It leaves every endpoint as it is."""
-        version = self.find(name)
-        for alias in aliases:
-            require(re.fullmatch(r"-?[a-z][a-zA-Z0-9-]{0,126}[a-z0-9-]", alias), "The alias is invalid")
-            for one in [version] if alias.startswith("-") else self._versions(name.partition("@")[0]):
-                one.version_aliases = [other for other in one.version_aliases if other != alias.removeprefix("-")]
-            if not alias.startswith("-"):
-                version.version_aliases.append(alias)

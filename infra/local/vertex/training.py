@@ -64,13 +64,13 @@ class Training(VertexBase):
     def _create_custom(self, request: Any) -> Any:
         job = request.custom_job
         require(job.display_name and job.job_spec.worker_pool_specs, "display_name and worker_pool_specs are required")
-        return self._start(f"{request.parent}/customJobs/{len(self.resources)}", job, job.display_name)
+        return self._start(f"{request.parent}/customJobs/{len(self.effects)}", job, job.display_name)
 
     def _create_tuning(self, request: Any) -> Any:
         job = request.tuning_job
         require(job.base_model in _TUNABLE, "The base model cannot be tuned")
         require(job.supervised_tuning_spec.training_dataset_uri.startswith("gs://"), "The dataset is missing")
-        return self._start(f"{request.parent}/tuningJobs/{len(self.resources)}", job, job.tuned_model_display_name)
+        return self._start(f"{request.parent}/tuningJobs/{len(self.effects)}", job, job.tuned_model_display_name)
 
     def _start(self, name: str, job: Any, display_name: str) -> Any:
         check_labels(job.labels)

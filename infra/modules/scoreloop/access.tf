@@ -15,6 +15,7 @@ locals {
     alerts = concat(
       ["serviceAccount:service-${data.google_project.this.number}@gcp-sa-monitoring-notification.iam.gserviceaccount.com"],
       [for sink in google_logging_project_sink.anomalies : sink.writer_identity],
+      [for sink in google_logging_project_sink.pipelines : sink.writer_identity],
     )
   }
 }

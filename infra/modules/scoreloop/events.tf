@@ -94,3 +94,13 @@ resource "google_logging_project_sink" "anomalies" {
   destination            = "pubsub.googleapis.com/${google_pubsub_topic.this["alerts"].id}"
   unique_writer_identity = true
 }
+
+resource "google_logging_project_sink" "pipelines" {
+  for_each = { for project, filter in local.blueprint.pipeline_filters : project => filter if var.running }
+
+  project                = each.key
+  name                   = "${local.name}-pipelines"
+  filter                 = each.value
+  destination            = "pubsub.googleapis.com/${google_pubsub_topic.this["alerts"].id}"
+  unique_writer_identity = true
+}

@@ -36,7 +36,7 @@ resource "google_cloudfunctions2_function" "this" {
     timeout_seconds                  = each.value.timeout_seconds
     max_instance_request_concurrency = each.value.concurrency
     max_instance_count               = lookup(var.max_instances, each.key, each.value.max_instances)
-    environment_variables            = each.value.environment
+    environment_variables            = merge(each.value.environment, { SCORELOOP_REGION = var.region })
   }
 
   # New code must find its columns and its descriptors there already.

@@ -1,7 +1,7 @@
 """on_run_ended: passes a verdict on to its remedy and to people, and writes the summary to Cloud Monitoring."""
 
 from scoreloop.controls import Notice
-from scoreloop.core.config import Config, Suite
+from scoreloop.core.config import DOCTOR_SUITE, Config, Suite
 from scoreloop.core.errors import BadInput, counted
 from scoreloop.core.logs import current_run, log
 from scoreloop.core.messages import RunNotice, message
@@ -10,12 +10,10 @@ from scoreloop.core.results import Result
 from scoreloop.core.route_config import SeverityName
 from scoreloop.core.topology import Topic
 from scoreloop.ports import Point, Ports
+from scoreloop.state.lineage import open_lineage
 from scoreloop.state.notices import post_notice
 from scoreloop.state.outcomes import is_announced, mark_announced, outcome_of
 from scoreloop.state.unchecked import note_unchecked
-
-# A rejected message may name any suite, and each new label value is a new time series.
-_UNKNOWN_SUITE = "unknown"
 
 
 def announce_run(ports: Ports, config: Config, notice: RunNotice) -> None:
@@ -28,10 +26,12 @@ def announce_run(ports: Ports, config: Config, notice: RunNotice) -> None:
     settings = config.suites.get(result.suite)
     if settings and settings.remedy and result.verdict in ("pass", "fail"):
         ports.bus.publish([message(Topic.ALERTS, notice, "run")])
+    if ports.keeps_lineage and config.deployment.lineage and result.suite != DOCTOR_SUITE:
+        open_lineage(ports, result.run_id)
     ending = result.verdict if result.status == "completed" else result.status
     if settings and ending in settings.notify:
         post_notice(ports, _notice(result, settings, ending))
-    suite = result.suite if result.status == "completed" or settings else _UNKNOWN_SUITE
+    suite = config.name_of_suite(result)
     # With a series for each version, an alert names the one to remove, and a second bad one opens its own incident.
     version = result.model_version if settings and settings.production else None
     if settings and settings.production and result.status == "completed":

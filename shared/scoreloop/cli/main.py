@@ -7,9 +7,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from scoreloop.cli import decisions, deployed, history, remedies, scoring, setup
+from scoreloop.cli import decisions, deployed, history, remedies, scoring, setup, training
 from scoreloop.cli.render import printable
 from scoreloop.core.errors import BadInput, ScoreloopError
+from scoreloop.core.version import VERSION
 
 _CLOSED_PIPE = 141
 
@@ -32,6 +33,8 @@ for _command in (
     remedies.approve,
     remedies.undo,
     remedies.mark_stable,
+    training.promote,
+    training.lineage,
     remedies.freeze,
     remedies.unfreeze,
 ):
@@ -45,9 +48,7 @@ def _about(
 ) -> None:
     """Score model outputs, store them and gate releases."""
     if version:
-        from importlib.metadata import version as version_of
-
-        print(f"scoreloop {version_of('scoreloop')}")
+        print(f"scoreloop {VERSION}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from scoreloop.state.actions import ActionReport
 
 _ActionId = Annotated[str, Argument(metavar="ID", help="An action's id, or a unique beginning of it.")]
-_Deployment = Annotated[
+Deployed = Annotated[
     str | None, Option("--project", metavar="ID", help="Use the deployment in this project, not the local home.")
 ]
 _STATUS = {"refused": 2, "waiting": 3, "failed": 4}
 
 
-def _loop(config: Path | None, home: Path, project: str | None) -> "Loop":
+def loop_of(config: Path | None, home: Path, project: str | None) -> "Loop":
     from scoreloop.loop import Loop
 
     return Loop(config, home, project)
@@ -30,29 +30,29 @@ def _loop(config: Path | None, home: Path, project: str | None) -> "Loop":
 def alert(
     file: Annotated[Path, Argument(help="A Monitoring notification or a Model Monitoring log entry, as JSON.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be done, and record nothing.")] = False,
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Handle one notification to its end. Exit status 4 if its action failed, else 0."""
-    report = _loop(config, home, project).alert(file, dry_run)
-    _print(report, as_json)
+    report = loop_of(config, home, project).alert(file, dry_run)
+    print_report(report, as_json)
     raise Exit(_STATUS["failed"] if any(one.outcome == "failed" for one in (report, *report.then)) else 0)
 
 
 def actions(
     action: Annotated[str | None, Argument(metavar="[ID]", help="Explain this action in full.")] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="How many to list.")] = 20,
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """List the ledger's latest actions, newest first."""
-    loop = _loop(config, home, project)
+    loop = loop_of(config, home, project)
     if action:
-        _print(loop.action(action), as_json, in_full=True)
+        print_report(loop.action(action), as_json, in_full=True)
         return
     reports = loop.actions(limit)
     if as_json:
@@ -71,58 +71,58 @@ def actions(
 
 def approve(
     action: _ActionId,
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Let a waiting action go ahead now, or try again one that was planned, refused or failed."""
-    _finish(_loop(config, home, project).approve(action), as_json)
+    _finish(loop_of(config, home, project).approve(action), as_json)
 
 
 def undo(
     action: _ActionId,
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Restore what an action changed, or withdraw one that waits."""
-    _finish(_loop(config, home, project).undo(action), as_json)
+    _finish(loop_of(config, home, project).undo(action), as_json)
 
 
 def mark_stable(
     remedy: Annotated[str | None, Argument(help="A rollback remedy.", show_default="the only one")] = None,
     version: Annotated[str | None, Option(metavar="V", show_default="the one that is serving")] = None,
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Make a version the one that a rollback goes to."""
-    _finish(_loop(config, home, project).mark_stable(remedy, version), as_json)
+    _finish(loop_of(config, home, project).mark_stable(remedy, version), as_json)
 
 
 def freeze(
     reason: Annotated[str, Option(metavar="TEXT", help="Shown with each action that is refused.")] = "",
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Refuse every automatic action until `unfreeze`. Notices are still sent."""
-    _loop(config, home, project).freeze(reason)
+    loop_of(config, home, project).freeze(reason)
     _print_freeze(True, project, home, as_json)
 
 
 def unfreeze(
-    project: _Deployment = None,
+    project: Deployed = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Allow automatic action again. What was refused meanwhile stays refused."""
-    _loop(config, home, project).unfreeze()
+    loop_of(config, home, project).unfreeze()
     _print_freeze(False, project, home, as_json)
 
 
@@ -136,11 +136,11 @@ def _print_freeze(frozen: bool, project: str | None, home: Path, as_json: bool) 
 
 
 def _finish(report: "ActionReport", as_json: bool) -> None:
-    _print(report, as_json)
+    print_report(report, as_json)
     raise Exit(_STATUS.get(report.outcome, 0))
 
 
-def _print(report: "ActionReport", as_json: bool, in_full: bool = False) -> None:
+def print_report(report: "ActionReport", as_json: bool, in_full: bool = False) -> None:
     if as_json:
         print(report.model_dump_json())
         return
@@ -156,4 +156,4 @@ def _print(report: "ActionReport", as_json: bool, in_full: bool = False) -> None
     for call in report.calls if in_full else ():
         say(f"  {call['at']} {call['summary']}: {call['reply'] or 'no reply recorded'} {call['detail'] or ''}".rstrip())
     for following in report.then:
-        _print(following, as_json)
+        print_report(following, as_json)

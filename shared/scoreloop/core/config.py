@@ -8,14 +8,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
 
-from scoreloop.core.addresses import DatasetName
+from scoreloop.core.addresses import DatasetName, ModelName
 from scoreloop.core.criteria import OwnMetricEntry, PythonMetric
 from scoreloop.core.cron import Scheduled
 from scoreloop.core.deploy_config import Alert, Channel, DeploymentSettings, GateAlert, ScoreAlert
 from scoreloop.core.errors import Misplaced, Place, unknown
 from scoreloop.core.model_config import Budget, Model, Price, Template
+from scoreloop.core.promotion_checks import promotion_faults
 from scoreloop.core.records import Section, Unquoted, as_list
-from scoreloop.core.remedy_config import Label, Remedy
+from scoreloop.core.remedy_config import Label, Promote, Remedy
+from scoreloop.core.results import Result
 from scoreloop.core.roles import ROLES, Role
 from scoreloop.core.route_config import Route, Severity
 from scoreloop.core.source_config import QueryEntry
@@ -105,6 +107,7 @@ class Suite(Scheduled):
     window_seconds: int = Field(default=60, ge=1, le=3600)
     shard_rows: int | None = Field(default=None, ge=1, le=100_000)
 
+    model: ModelName | None = None  # whose version a run's label names
     production: bool = False
     remedy: str | None = None
     notify: Annotated[list[Ending], BeforeValidator(as_list)] = []
@@ -178,6 +181,12 @@ class Config(Section):
             for place, name in named
             if name and name not in self.remedies
         ]
+        faults += promotion_faults(self)
+        faults += [
+            (place, "a promotion follows an evaluation; name it in a retraining's `promote`")
+            for place, name in named
+            if isinstance(self.remedies.get(name or ""), Promote)
+        ]
         for name, alert in self.alerts.items():
             if not isinstance(alert, GateAlert | ScoreAlert):
                 continue
@@ -195,6 +204,10 @@ class Config(Section):
         """Of the team's own, each as `module:function`."""
         of_metrics = [metric.function for metric in self.metrics.values() if isinstance(metric, PythonMetric)]
         return [model.model for model in self.models.values() if model.kind == "python"] + of_metrics
+
+    def name_of_suite(self, result: Result) -> str:
+        """A rejected message may name any suite, and each name would be a new time series and a new experiment."""
+        return result.suite if result.status == "completed" or result.suite in self.suites else "unknown"
 
     def suite(self, name: str) -> Suite:
         if name in self.suites:

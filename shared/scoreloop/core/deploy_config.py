@@ -32,6 +32,7 @@ class DeploymentSettings(Section):
     operators: _Members = []
     reviewers: _Members = []
     readers: _Members = []
+    lineage: bool = True
     spend_alert_usd: float = Field(default=50, gt=0)
 
 

@@ -63,6 +63,7 @@ class Request(Strict):
     rows: list[dict[str, Any]] | None = None
     metrics: MetricTexts = []
     labels: Labels = {}
+    trial: RunId | None = None  # a run that the ledger describes
     baseline: str | None = Field(default=None, min_length=1, max_length=2048)
 
     def message(self) -> Message:

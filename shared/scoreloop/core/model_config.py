@@ -7,10 +7,11 @@ from urllib.parse import parse_qs, urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from scoreloop.core import records
 from scoreloop.core.addresses import LOCATION, SecretName, VariableName
-from scoreloop.core.placeholders import check_placeholders, placeholders
+from scoreloop.core.placeholders import COLUMN, check_placeholders, placeholders
 from scoreloop.core.records import Section, Unquoted, stable_id
-from scoreloop.core.roles import ROLES
+from scoreloop.core.roles import ROLES, Role
 
 Kind = Literal[
     "gemini", "openai", "vertex_endpoint", "http", "agent_engine", "adk", "python", "model_armor", "vertex_evaluation"
@@ -56,6 +57,20 @@ class Price(Section):
     call: float = Field(default=0, ge=0)
 
 
+class Predicting(Section):
+    """How a classifier or a regressor is called, and JMESPath expressions into its reply."""
+
+    features: Annotated[list[str], BeforeValidator(records.as_list)] = []  # columns to send in place of `request`
+    as_list: bool = False  # their values without their names
+    prediction: str | None = None
+    score: str | None = None
+
+    @property
+    def paths(self) -> dict[Role, str]:
+        given: dict[Role, str | None] = {"prediction": self.prediction, "score": self.score}
+        return {role: path for role, path in given.items() if path}
+
+
 class Model(Section):
     kind: Kind
     model: str = ""
@@ -76,6 +91,7 @@ class Model(Section):
     response_path: str | None = None
     context_path: str | None = None
     tool_calls_path: str | None = None
+    predicts: Predicting | None = None
 
     parameters: JsonObject = {}
     thinking_level: Literal["minimal", "low", "medium", "high"] | None = None
@@ -87,11 +103,21 @@ class Model(Section):
     @property
     def fingerprint(self) -> str:
         """Of everything that can change a reply."""
-        return stable_id(self.model_dump(exclude=_NO_BEARING_ON_REPLIES))
+        return stable_id(self._settings())
+
+    def _settings(self, *besides: str) -> dict[str, Any]:
+        """An option that is not used leaves the hash as it is, so that stored replies and calibrations still match."""
+        return self.model_dump(exclude={*_NO_BEARING_ON_REPLIES, *besides, *["predicts"] * (self.predicts is None)})
+
+    @property
+    def features(self) -> list[str]:
+        return self.predicts.features if self.predicts else []
 
     @property
     def row_fields(self) -> list[str]:
         """The placeholders of `request` that are filled straight from the row."""
+        if self.features:
+            return [COLUMN + name for name in self.features]
         return [name for name in placeholders(self.request) if name not in ("prompt", "history", "session")]
 
     @property
@@ -106,7 +132,7 @@ class Model(Section):
     @property
     def signature(self) -> str:
         """A model that has a name is the same model on another server."""
-        settings = self.model_dump(exclude=_NO_BEARING_ON_REPLIES | {"url"})
+        settings = self._settings("url")
         return f"{self.name}{f'@{self.version}' if self.version else ''}#{stable_id(settings)[:8]}"
 
     @model_validator(mode="after")
@@ -114,12 +140,15 @@ class Model(Section):
         pattern, form = _MODEL_FORMS.get(self.kind, (".*", ""))
         if not re.fullmatch(pattern, self.model):
             raise ValueError(f"`model` must be {form}")
-        if self.kind == "http" and self.response_path is None:
+        if self.predicts and not (self.predicts.paths and self.kind in ("http", "vertex_endpoint")):
+            raise ValueError("`predicts` is for an endpoint or an http model, and needs `prediction` or `score`")
+        if self.kind == "http" and self.response_path is None and not self.predicts:
             raise ValueError("an http model needs a response_path: where its reply has the answer")
         if self.kind in ("gemini", "openai") and _OUTPUT_LIMIT.search(json.dumps(self.parameters)):
             raise ValueError("set the output limit with max_output_tokens, which the budget relies on")
         check_placeholders(self.request, [*ROLES, "session"])
-        for path in filter(None, (self.response_path, self.context_path, self.tool_calls_path)):
+        predicted = self.predicts.paths.values() if self.predicts else ()
+        for path in filter(None, (self.response_path, self.context_path, self.tool_calls_path, *predicted)):
             import jmespath
 
             try:

@@ -13,7 +13,7 @@ from scoreloop.core.placeholders import placeholders
 from scoreloop.core.records import Section, as_list
 from scoreloop.core.route_config import Severity, Webhook
 
-ActionKind = Literal["rollback", "disable", "pause", "quarantine", "retrain", "notify"]
+ActionKind = Literal["rollback", "disable", "pause", "quarantine", "retrain", "promote", "notify"]
 JobKind = Literal["pipeline", "custom_job", "tuning"]
 # It must fit into an alert policy's label.
 Label = Annotated[str, written_as(r"[a-z0-9][a-z0-9_-]{0,62}", "up to 63 small letters, digits, _ and -")]
@@ -47,8 +47,9 @@ class _MovesTraffic(_Remedy):
         return self
 
 
-class Rollback(_MovesTraffic):
-    action: Literal["rollback"]
+class Switch(_MovesTraffic):
+    """One that changes which version serves."""
+
     endpoint: addresses.EndpointName | None = None
     model: addresses.ModelName | None = None
     service: addresses.ServiceName | None = None
@@ -62,6 +63,31 @@ class Rollback(_MovesTraffic):
         self._one_of("endpoint", "service", "pointer", "webhook")
         if bool(self.endpoint) != bool(self.model):
             raise ValueError("`endpoint` and `model` go together")
+        return self
+
+
+class Rollback(Switch):
+    action: Literal["rollback"]
+
+
+class Holdout(Section):
+    time_column: str
+    days: float = Field(gt=0, le=3650)
+    label_delay_days: float = Field(default=0, ge=0, le=3650)
+
+
+class Promote(Switch):
+    action: Literal["promote"]
+    suite: str
+    holdout: Holdout | None = None
+    steps: list[int] = [100]
+
+    @model_validator(mode="after")
+    def _can_be_evaluated(self) -> Self:
+        if self.service or self.webhook:
+            raise ValueError("a version can be evaluated and promoted on an `endpoint` or behind a `pointer`")
+        if self.steps != [100]:
+            raise ValueError("the only `steps` so far are [100]")
         return self
 
 
@@ -99,6 +125,7 @@ class Retrain(_Remedy, Scheduled):
     parameters: JsonObject = {}
     service_account: addresses.Account | None = None
     on_new_data: bool = False
+    promote: str | None = None  # the remedy that evaluates its result
     cooldown_minutes: float = Field(default=360, ge=0, le=_WEEK_MINUTES)
     max_per_day: int = Field(default=2, ge=1, le=1000)
 
@@ -133,7 +160,7 @@ class Notify(_Remedy):
     action: Literal["notify"]
 
 
-Remedy = Rollback | Disable | Pause | Quarantine | Retrain | Notify
+Remedy = Rollback | Disable | Pause | Quarantine | Retrain | Promote | Notify
 
 
 def target_of(name: str, remedy: Remedy) -> str:
@@ -141,7 +168,7 @@ def target_of(name: str, remedy: Remedy) -> str:
     match remedy:
         case Rollback(webhook=Webhook(url=url)):
             return url
-        case Rollback():
+        case Switch():
             return str(remedy.endpoint or remedy.service or remedy.pointer)
         case Disable():
             return remedy.endpoint
@@ -152,5 +179,10 @@ def target_of(name: str, remedy: Remedy) -> str:
     return f"{remedy.action}:{name}"
 
 
+def evaluation_target(name: str) -> str:
+    """Evaluations take turns with each other, and never hold up a rollback."""
+    return f"evaluate:{name}"
+
+
 def model_of(remedy: Remedy | None) -> str | None:
-    return remedy.model if isinstance(remedy, Rollback) else None
+    return remedy.model if isinstance(remedy, Switch) else None

@@ -100,6 +100,7 @@ class Result(RunHeader, Stored):
     status: RunStatus
     verdict: Verdict | None
     reason: str | None = None
+    dataset_version: str | None = None  # a hash of its rows
     rows: int = 0
     rows_judged: int | None = None
     stopped_early: bool = False
@@ -117,6 +118,16 @@ class Result(RunHeader, Stored):
     def model_version(self) -> str | None:
         """The version whose answers were scored, if a label says."""
         return version_in(self.labels)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Each metric's numbers under flat names, such as `rouge_l` and `rouge_l.low`."""
+        flat: dict[str, float] = {}
+        for key, summary in self.metrics.items():
+            difference = summary.baseline.difference if summary.baseline else None
+            parts = {"": summary.value, ".low": summary.low, ".high": summary.high, ".difference": difference}
+            flat |= {key + part: value for part, value in parts.items() if value is not None}
+        return flat
 
     @property
     def exit_status(self) -> int:

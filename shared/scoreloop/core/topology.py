@@ -1,7 +1,7 @@
 """The functions, their topics and the names of a deployment. The local stack and Terraform both follow this."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
@@ -14,6 +14,7 @@ class Topic(StrEnum):
     SHARDS = "shards"
     FINISH = "finish"
     RESULTS = "results"
+    LINEAGE = "lineage"
     ALERTS = "alerts"
     REMEDIES = "remedies"
     NOTICES = "notices"
@@ -28,6 +29,7 @@ FUNCTION_OF = {
     Topic.SHARDS: "score_shard",
     Topic.FINISH: "finish_run",
     Topic.RESULTS: "on_run_ended",
+    Topic.LINEAGE: "record_lineage",
     Topic.ALERTS: "on_alert",
     Topic.REMEDIES: "advance_remedy",
     Topic.NOTICES: "send_notice",
@@ -54,6 +56,7 @@ class Deployment:
     datasets_bucket: str
     state_bucket: str
     bigquery_dataset: str
+    region: str = "us-central1"
 
     @classmethod
     def named(cls, project: str, name: str = "scoreloop") -> Self:
@@ -66,7 +69,9 @@ class Deployment:
             raise BadInput("which Google Cloud project? Pass --project or set SCORELOOP_PROJECT")
         usual = cls.named(project, os.environ.get("SCORELOOP_NAME") or "scoreloop")
         names = (os.environ.get(f"SCORELOOP_{field.upper()}") or getattr(usual, field) for field in _SETTABLE)
-        return cls(project, usual.name, *names)
+        return replace(
+            usual, **dict(zip(_SETTABLE, names, strict=True)), region=os.environ.get("SCORELOOP_REGION") or usual.region
+        )
 
     @property
     def environment(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from scoreloop.core.errors import BadInput
 from scoreloop.core.gauges import GAUGES, Event
 from scoreloop.core.messages import SUBMITTED_FOLDER
 from scoreloop.core.records import stable_id
+from scoreloop.core.remedy_config import Retrain
 from scoreloop.core.schema import TABLES
 from scoreloop.core.topology import (
     ACK_DEADLINE_SECONDS,
@@ -33,7 +34,18 @@ from scoreloop.deploy.sizes import SIZES
 from scoreloop.deploy.tables import columns
 
 # The state bucket's folders. Those that are kept hold no text from a row.
-EXPIRING = ["allowances/", "dead-letters/", "ended/", "notices/", "open/", "pairs/", "replies/", "runs/", "windows/"]
+EXPIRING = [
+    "allowances/",
+    "dead-letters/",
+    "ended/",
+    "lineage/",
+    "notices/",
+    "open/",
+    "pairs/",
+    "replies/",
+    "runs/",
+    "windows/",
+]
 KEPT = ["baselines/", "calibrations/", "ledger/", "quarantined/", "schedules/", "unchecked/"]
 RUNTIME = "python313"
 _PUBSUB_MOST_DAYS = 7
@@ -88,6 +100,7 @@ def blueprint(config: Config, deployment: Deployment) -> Blueprint:
         "gauges": {METRIC_PREFIX + name: asdict(gauge) for name, gauge in GAUGES.items()},
         "log_metrics": _log_metrics(deployment),
         "anomaly_filters": _anomaly_filters(config),
+        "pipeline_filters": _pipeline_filters(config),
         "channels": _channels(config, deployment),
         "policies": policies(config, deployment),
         "dashboard": json.dumps(dashboard(deployment)),
@@ -156,6 +169,19 @@ def _anomaly_filters(config: Config) -> dict[str, str]:
     """By project, since a sink sees only its own project's logs."""
     jobs = [job for remedy in config.remedies.values() for job in remedy.monitoring_jobs]
     return dict.fromkeys(map(project_of, jobs), 'log_id("aiplatform.googleapis.com/model_monitoring_anomaly")')
+
+
+def _pipeline_filters(config: Config) -> dict[str, str]:
+    """Only the ends of the pipelines that we start. Other jobs log no such thing, and are polled."""
+    trainings = (one for one in config.remedies.values() if isinstance(one, Retrain) and one.pipeline and one.promote)
+    states = " OR ".join(f'"PIPELINE_STATE_{state}"' for state in ("SUCCEEDED", "FAILED", "CANCELLED"))
+    tests = [
+        'resource.type="aiplatform.googleapis.com/PipelineJob"',
+        'log_id("aiplatform.googleapis.com/pipeline_job_events")',
+        'resource.labels.pipeline_job_id:"scoreloop-"',
+        f"jsonPayload.state=({states})",
+    ]
+    return {project_of(one.location): " AND ".join(tests) for one in trainings}
 
 
 def _channels(config: Config, deployment: Deployment) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from scoreloop.core.config import Config, Suite
 from scoreloop.core.deploy_config import ArmorAlert, ScoreAlert, ServingAlert
 from scoreloop.core.errors import BadInput, Place, faults_in, unknown
 from scoreloop.core.model_config import Model, Part, is_loopback
-from scoreloop.core.remedy_config import Disable, Rollback
+from scoreloop.core.remedy_config import Disable, Promote, Rollback
 from scoreloop.core.source_config import QUERY, is_remote
 from scoreloop.core.yaml_file import line_finder, read_yaml
 from scoreloop.models.resolve import named_model
@@ -130,7 +130,8 @@ def _of_deploying(config: Config, project: str | None) -> _Found:
         yield "warning", ("channels",), "no channel takes the alerts on scoreloop itself, such as for dead letters"
     for name, suite in config.suites.items():
         # One that only people start may be meant for their laptops.
-        level: Level = "error" if suite.schedule or suite.production else "warning"
+        gates_releases = any(isinstance(one, Promote) and one.suite == name for one in config.remedies.values())
+        level: Level = "error" if suite.schedule or suite.production or gates_releases else "warning"
         yield from ((level, ("suites", name, key), cause) for key, cause in _local_needs(config, suite))
 
 

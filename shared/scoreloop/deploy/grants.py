@@ -8,7 +8,17 @@ from scoreloop.core.addresses import bucket_and_object, project_of
 from scoreloop.core.config import Config
 from scoreloop.core.messages import EVIDENCE_FOLDER, SUBMITTED_FOLDER
 from scoreloop.core.model_config import Model
-from scoreloop.core.remedy_config import Disable, Pause, Quarantine, Remedy, Retrain, Rollback
+from scoreloop.core.remedy_config import (
+    Disable,
+    Pause,
+    Promote,
+    Quarantine,
+    Remedy,
+    Retrain,
+    Rollback,
+    Switch,
+    model_of,
+)
 from scoreloop.core.source_config import split_sheet
 from scoreloop.core.topology import LEDGER_TABLE, TABLE, Deployment, Topic
 from scoreloop.deploy import roles
@@ -39,11 +49,17 @@ class _Needs:
 _FUNCTIONS = {
     "on_dataset_upload": _Needs((Topic.REQUESTS,)),
     "on_eval_request": _Needs(
-        (Topic.SHARDS, Topic.FINISH), "baselines/ calibrations/ ended/ quarantined/", "pairs/ windows/", "open/ runs/"
+        (Topic.SHARDS, Topic.FINISH),
+        "baselines/ calibrations/ ended/ ledger/trials/ quarantined/",
+        "pairs/ windows/",
+        "open/ runs/",
     ),
     "score_shard": _Needs((Topic.SHARDS, Topic.FINISH), "", "allowances/ replies/", "runs/"),
     "finish_run": _Needs((Topic.SHARDS, Topic.RESULTS), "", "ended/ runs/", "open/"),
-    "on_run_ended": _Needs((Topic.ALERTS, Topic.NOTICES), "", "notices/ open/notice- runs/", "unchecked/"),
+    "on_run_ended": _Needs(
+        (Topic.LINEAGE, Topic.ALERTS, Topic.NOTICES), "", "notices/ open/lineage- open/notice- runs/", "unchecked/"
+    ),
+    "record_lineage": _Needs((), "ledger/trials/ runs/", "ledger/versions/runs/ lineage/", "open/lineage-"),
     "on_alert": _Needs(
         (Topic.REMEDIES,),
         "ledger/ runs/ unchecked/",
@@ -53,12 +69,13 @@ _FUNCTIONS = {
     "advance_remedy": _Needs(
         (Topic.REMEDIES, Topic.NOTICES),
         "ledger/",
-        "ledger/books/ ledger/by-time/ ledger/ended/ ledger/manifests/ ledger/opened/ notices/ open/notice-",
+        "ledger/books/ ledger/by-time/ ledger/ended/ ledger/manifests/ ledger/opened/ ledger/versions/actions/ "
+        "notices/ open/notice-",
         "open/action- quarantined/",
     ),
     "send_notice": _Needs((), "", "notices/", "open/notice-"),
     "sweep": _Needs(
-        (Topic.REQUESTS, Topic.ALERTS, Topic.REMEDIES, Topic.NOTICES),
+        (Topic.REQUESTS, Topic.LINEAGE, Topic.ALERTS, Topic.REMEDIES, Topic.NOTICES),
         "ended/ ledger/opened/",
         "dead-letters/ schedules/",
         "open/",
@@ -69,6 +86,7 @@ _OPERATORS = _Needs(
 )
 
 
+_EVALUATING = _Needs((Topic.REQUESTS,), "ended/", "ledger/trials/")
 _REVIEWERS = _Needs((), "ended/ runs/", "", "baselines/ calibrations/")
 
 
@@ -84,9 +102,17 @@ def grants(config: Config, deployment: Deployment) -> dict[str, list[Right]]:
         found[name] |= {Right("table", f"{dataset}.{table}", "appendRows"), Right("project", own, roles.RUN_QUERIES)}
     for name in ("on_run_ended", "send_notice"):
         found[name].add(Right("project", own, roles.WRITE_METRICS))
+    found["record_lineage"] |= set(_to_record_lineage(config, own)) if settings.lineage else set()
     found["send_notice"] |= {_to_secret(route.secret) for route in config.notify.values() if route.secret}
     for remedy in config.remedies.values():
         found["advance_remedy"] |= set(_to_carry_out(remedy))
+        if isinstance(remedy, Promote):
+            found["advance_remedy"] |= set(_of_needs(_EVALUATING, deployment))
+            found["score_shard"] |= (
+                {Right("project", project_of(remedy.endpoint), "callModels")} if remedy.endpoint else set()
+            )
+        if isinstance(remedy, Retrain) and remedy.tuning and remedy.promote:
+            found["score_shard"].add(Right("project", project_of(remedy.location), "callModels"))
         if isinstance(remedy, Retrain) and remedy.on_new_data and remedy.data:
             found["on_alert"].add(_to_describe(remedy.data))
     submitting = {
@@ -151,10 +177,24 @@ def _to_call(model: Model, own: str) -> Iterator[Right]:
         yield _to_secret(model.api_key_secret)
 
 
+def _to_record_lineage(config: Config, own: str) -> Iterator[Right]:
+    yield Right("project", own, "recordLineage")
+    tuned = (
+        one.location for one in config.remedies.values() if isinstance(one, Retrain) and one.tuning and one.promote
+    )
+    models = (*(suite.model for suite in config.suites.values()), *map(model_of, config.remedies.values()), *tuned)
+    yield from (Right("project", project_of(name), "attachEvaluations") for name in models if name)
+
+
 def _to_carry_out(remedy: Remedy) -> Iterator[Right]:
     match remedy:
         case Rollback():
-            yield from _to_roll_back(remedy)
+            yield from _to_switch(remedy)
+        case Promote():
+            yield from _to_switch(remedy)
+            if remedy.endpoint and remedy.model:
+                yield Right("project", project_of(remedy.endpoint), "makeEndpoints")
+                yield Right("project", project_of(remedy.model), "readModels")
         case Disable():
             yield Right("project", project_of(remedy.endpoint), "moveTraffic")
         case Pause():
@@ -166,7 +206,7 @@ def _to_carry_out(remedy: Remedy) -> Iterator[Right]:
             yield from _to_retrain(remedy)
 
 
-def _to_roll_back(remedy: Rollback) -> Iterator[Right]:
+def _to_switch(remedy: Switch) -> Iterator[Right]:
     if remedy.endpoint and remedy.model:
         # Vertex AI has no access rights for one endpoint, so here the config is the only fence.
         yield from (Right("project", project_of(remedy.endpoint), role) for role in ("moveTraffic", "deployModels"))
@@ -199,6 +239,8 @@ def _to_copy(remedy: Quarantine) -> Iterator[Right]:
 def _to_retrain(remedy: Retrain) -> Iterator[Right]:
     role = {"pipeline": "runPipelines", "custom_job": "runCustomJobs", "tuning": "runTuningJobs"}[remedy.job_kind]
     yield Right("project", project_of(remedy.location), role)
+    if remedy.tuning and remedy.promote:
+        yield Right("project", project_of(remedy.location), "readModels")
     if remedy.service_account:
         yield Right("account", remedy.service_account, roles.ACT_AS)
     if remedy.data:

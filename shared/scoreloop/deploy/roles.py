@@ -33,6 +33,7 @@ PREDEFINED = {
     READ_TEMPLATES: ["artifactregistry.repositories.downloadArtifacts"],
 }
 
+_LINEAGE_KINDS = ("artifacts", "contexts", "executions", "metadataStores")
 # Ours, since Google's nearest would let a scorer move traffic, or a writer drop its table.
 CUSTOM = {
     "appendRows": ["bigquery.tables.get", "bigquery.tables.getData", "bigquery.tables.updateData"],
@@ -42,6 +43,15 @@ CUSTOM = {
     "callAgents": ["aiplatform.reasoningEngines.query"],
     "moveTraffic": ["aiplatform.endpoints.get", "aiplatform.endpoints.update"],
     "deployModels": ["aiplatform.endpoints.deploy", "aiplatform.endpoints.undeploy", "aiplatform.operations.list"],
+    "makeEndpoints": ["aiplatform.endpoints.create", "aiplatform.endpoints.delete"],
+    "readModels": ["aiplatform.models.get", "aiplatform.models.list"],
+    "attachEvaluations": ["aiplatform.modelEvaluations.import", "aiplatform.modelEvaluations.list"],
+    "recordLineage": [
+        *(f"aiplatform.{kind}.{verb}" for kind in _LINEAGE_KINDS for verb in ("create", "get")),
+        "aiplatform.contexts.addContextArtifactsAndExecutions",
+        "aiplatform.contexts.addContextChildren",
+        "aiplatform.executions.addExecutionEvents",
+    ],
     "moveAliases": ["aiplatform.models.get", "aiplatform.models.update"],
     "moveRevisions": ["run.revisions.get", "run.services.get", "run.services.update"],
     "pauseSchedules": ["aiplatform.schedules.get", "aiplatform.schedules.update"],

@@ -18,6 +18,7 @@ SIZES = {
     "score_shard": Size(2048, 4, 50, 600, runs_team_code=True),
     "finish_run": Size(1024, 4, 20, 600, runs_team_code=True),
     "on_run_ended": Size(256, 16, 5, 300),
+    "record_lineage": Size(512, 8, 3, 300),
     "on_alert": Size(512, 16, 5, 300),
     "advance_remedy": Size(1024, 16, 5, 600),
     "send_notice": Size(256, 16, 5, 300),

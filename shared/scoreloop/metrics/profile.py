@@ -26,6 +26,7 @@ class Profile:
     score_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     # Roles that have some text in some row.
     filled: set[Role] = field(default_factory=set)
+    coming: set[Role] = field(default_factory=set)  # those of them that a model is yet to fill
     # Of the layout:
     names: list[str] = field(default_factory=list)
     sources: dict[Role, str] = field(default_factory=dict)

@@ -45,6 +45,7 @@ class Reply:
     data: Any = None  # the reply of a service that sends no text, or what a dialect has gathered so far
     context: list[str] | None = None
     tool_calls: list[dict[str, Any]] | None = None
+    predicted: dict[str, str] | None = None  # by role
     complete: bool = False  # a stream that ends before this is set was broken off
     cut_off: bool = False  # at the token limit
     blocked: str | None = None

@@ -140,7 +140,7 @@ def _answer(reply: Reply) -> dict[str, Any]:
     if reply.blocked:
         raise NoResult(Status.FAILED, f"the answer was blocked ({reply.blocked})")
     kept = ("text", "context", "tool_calls", "cut_off", "latency_seconds", "first_token_seconds")
-    answer = {name: getattr(reply, name) for name in kept}
+    answer = {name: getattr(reply, name) for name in kept} | (reply.predicted or {})
     try:
         size = len(msgspec.json.encode(answer))
     except (TypeError, UnicodeError):

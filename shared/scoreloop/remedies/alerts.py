@@ -11,8 +11,8 @@ from scoreloop.core.messages import ORIGIN, Delivery, RunNotice, Trigger
 from scoreloop.core.remedy_config import Quarantine
 from scoreloop.core.results import Result
 from scoreloop.ports import Ports, Store
-from scoreloop.remedies.notifications import Anomaly, Incident, read_notification
-from scoreloop.remedies.opening import dismissed, new_action
+from scoreloop.remedies.notifications import Anomaly, Incident, JobEvent, read_notification
+from scoreloop.remedies.opening import dismissed, evaluation_id, new_action
 from scoreloop.remedies.steps import clock
 from scoreloop.remedies.triggers import retraining_due
 from scoreloop.state import ledger
@@ -30,6 +30,7 @@ class Reading:
     actions: list[Action] = field(default_factory=list)
     why_none: str = "there is nothing to do"
     recovery: tuple[Cause, datetime] | None = None
+    wakes: str | None = None  # an action that may now be able to go on
 
 
 def handle_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
@@ -37,8 +38,8 @@ def handle_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
     if reading.recovery:
         cause, at = reading.recovery
         ledger.record_recovery(ports.store, cause.source, at)
-        if ledger.opened(ports.store, action_id := ledger.action_id_of(cause.id)):
-            ports.bus.publish([ledger.step_of(action_id)])
+    if reading.wakes and ledger.opened(ports.store, reading.wakes):
+        ports.bus.publish([ledger.step_of(reading.wakes)])
     for action in reading.actions:
         ledger.open_action(ports, action)
         log("action opened", action_id=action.id, cause=action.cause.kind)
@@ -58,6 +59,10 @@ def read_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
         case "retrain":
             return Reading(retraining_due(ports, config, delivery.read(Trigger).remedy))
     notification = read_notification(delivery.data, delivery.published_at or now)
+    if isinstance(notification, JobEvent):
+        # Only a hint: the evaluation asks for the job's state itself.
+        waiting = evaluation_id(notification.job_id.removeprefix("scoreloop-"))
+        return Reading(why_none="it only says that a pipeline has ended", wakes=waiting)
     if isinstance(notification, Anomaly):
         return _of_anomaly(config, notification, now)
     return _of_incident(ports.store, config, notification, now)
@@ -65,7 +70,11 @@ def read_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
 
 def _of_incident(store: Store, config: Config, incident: Incident, now: datetime) -> Reading:
     if incident.state == "closed":
-        return Reading(why_none="the incident is closed", recovery=(incident.cause, now))
+        return Reading(
+            why_none="the incident is closed",
+            recovery=(incident.cause, now),
+            wakes=ledger.action_id_of(incident.cause.id),
+        )
     if incident.state != "open":
         return Reading(why_none=_NOTHING_TO_DO.get(incident.state, "it does not say that the incident is open"))
     if incident.remedy is None:

@@ -2,14 +2,15 @@
 
 from typing import assert_never
 
-from scoreloop.controls import Contested, Declined
+from scoreloop.controls import SEND_WITHIN, Contested, Declined
 from scoreloop.core.errors import Unavailable
-from scoreloop.core.remedy_config import Disable, Rollback
+from scoreloop.core.remedy_config import Disable, Switch
 from scoreloop.ports import Ports
-from scoreloop.remedies.steps import SEND_WITHIN, Scene
+from scoreloop.remedies.steps import Scene
 from scoreloop.state import orders, quarantine
 from scoreloop.state.actions import Call
 from scoreloop.state.notices import post_notice
+from scoreloop.state.trials import settle_trial
 
 
 def execute(ports: Ports, scene: Scene, call: Call) -> Call:
@@ -31,7 +32,7 @@ def _send(ports: Ports, scene: Scene, order: orders.Order) -> str | None:  # noq
     controls, action = ports.controls, scene.action
     match order:
         case orders.SetTraffic():
-            assert isinstance(scene.remedy, Rollback | Disable)
+            assert isinstance(scene.remedy, Switch | Disable)
             controls.traffic(scene.remedy).write(order.split, order.token, action.id)
         case orders.Deploy():
             return controls.models.deploy(action.target, f"{action.model}@{order.version}", order.slot, order.like)
@@ -53,6 +54,10 @@ def _send(ports: Ports, scene: Scene, order: orders.Order) -> str | None:  # noq
             quarantine.lift(ports.store, order.ban)
         case orders.CopyData():
             return controls.data.copy(action.target, order.place, action.id)
+        case orders.WorkBench():
+            return controls.benches.carry_out(order.bench, action.id)
+        case orders.RequestRun():
+            ports.bus.publish([settle_trial(ports.store, order.trial).request])
         case orders.Tell():
             post_notice(ports, order.notice)
         case _:

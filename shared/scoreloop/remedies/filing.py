@@ -7,6 +7,7 @@ from scoreloop.core.gauges import Event
 from scoreloop.core.logs import log
 from scoreloop.ports import Ports
 from scoreloop.remedies.opening import follow_ups
+from scoreloop.remedies.provenance import note_versions
 from scoreloop.remedies.steps import Scene
 from scoreloop.remedies.wording import notice_of_action
 from scoreloop.state import ledger
@@ -19,8 +20,9 @@ def file_ended(ports: Ports, config: Config, scene: Scene) -> None:
     action = scene.action
     if ledger.is_filed(ports.store, action.id):
         return
-    for following in follow_ups(config, action, scene.now) if action.outcome == "done" else ():
+    for following in follow_ups(config, action, scene.now):
         ledger.open_action(ports, following)
+    note_versions(ports.store, action)
     if notice := notice_of_action(scene):
         post_notice(ports, notice)
     commit_once(ports, ports.ledger_table, action.id, ledger.manifests(action.id), lambda _: [_write(ports, action)])

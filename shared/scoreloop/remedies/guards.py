@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
+from scoreloop.controls import SURELY_OVER
 from scoreloop.core.addresses import is_within
 from scoreloop.core.errors import counted
-from scoreloop.core.remedy_config import Quarantine, Remedy, model_of, target_of
+from scoreloop.core.remedy_config import Quarantine, Remedy, evaluation_target, model_of, target_of
 from scoreloop.remedies.plans.choice import plan
-from scoreloop.remedies.steps import SURELY_OVER, Do, End, Scene, Step, Wait, clock
+from scoreloop.remedies.steps import Do, End, Scene, Step, Wait, clock
 from scoreloop.state.actions import Seen
 from scoreloop.state.books import DAY
 from scoreloop.state.orders import StartJob
@@ -19,7 +20,7 @@ def step_unseen(scene: Scene) -> End | Wait | None:
     action = scene.action
     if not _is_named(scene):
         return End("refused", f"the config does not give the remedy {action.remedy!r} this action and target")
-    if action.has_begun:
+    if action.holds_target:
         return None
     if ending := _called_off(scene) or _repeats_one_that_waits(scene):
         return ending
@@ -49,16 +50,19 @@ def next_step(scene: Scene, seen: Seen) -> Step:
 
 def step_in_trouble(scene: Scene, fault: str) -> End | Wait:
     since = scene.action.trouble_since or scene.now
-    if scene.now - since > _GIVE_UP_AFTER:
+    # Idle machines are billed for as long as they stand.
+    if scene.now - since > _GIVE_UP_AFTER and scene.action.purpose != "clean_up":
         return End("failed", f"gave up after failing since {clock(since)}: {fault}")
     return Wait("service", f"it will be tried again: {fault}").pinning(trouble_since=since)
 
 
 def _is_named(scene: Scene) -> bool:
     action, remedy = scene.action, scene.remedy
+    if action.purpose == "clean_up":
+        return True
     if remedy is None or remedy.action != action.action or model_of(remedy) != action.model:
         return False
-    target = target_of(action.remedy, remedy)
+    target = evaluation_target(action.remedy) if action.purpose == "evaluate" else target_of(action.remedy, remedy)
     return is_within(action.target, target) if isinstance(remedy, Quarantine) else action.target == target
 
 
@@ -85,6 +89,8 @@ def _called_off(scene: Scene) -> End | None:
             return End("ignored", "the incident has closed")
         if recovered_at > action.cause.at:
             return End("ignored", "a later run of the suite has passed")
+    if action.purpose in ("evaluate", "clean_up"):
+        return None
     if scene.now - action.opened_at > DAY + timedelta(minutes=_remedy(scene).cooldown_minutes):
         return End("refused", f"its evidence is too old after more than a day's wait ({action.reason})")
     return None
@@ -105,25 +111,25 @@ def _repeats_one_that_waits(scene: Scene) -> End | None:
 
 def _obstacle(scene: Scene, step: Do) -> End | Wait | None:
     """Asked before every call, and so again after a long operation."""
-    action, remedy, freeze = scene.action, _remedy(scene), scene.freeze
+    action, freeze = scene.action, scene.freeze
     if ending := _called_off(scene):
         return ending
     if action.purpose != "act":
         return None
     if covered := _covered(scene):
         return covered
-    if remedy.mode == "dry_run" and not scene.approval:
+    if _remedy(scene).mode == "dry_run" and not scene.approval:
         return End("planned", f"would {step.summary}")
     if freeze and action.action != "notify" and not _overrules(scene, freeze.at):
         note = f" ({freeze.note})" if freeze.note else ""
         return End("refused", f"{freeze.by} froze automatic action{note}; it would {step.summary}")
-    if _is_automatic(scene) and not action.has_begun and (limit := _cap(scene, step) or _cooldown(scene)):
+    if _is_automatic(scene) and not action.holds_target and (limit := _cap(scene, step) or _cooldown(scene)):
         return limit
     return _consent(scene, step)
 
 
 def _consent(scene: Scene, step: Do) -> Wait | None:
-    moves_traffic = scene.action.action in ("rollback", "disable")
+    moves_traffic = scene.action.action in ("rollback", "promote", "disable")
     doubt = step.pins.get("doubt") or (scene.action.cause.doubt if moves_traffic else None)
     # An approval cannot cover sending a job again if it was given before that job's call fell silent.
     unsure = [
@@ -141,7 +147,12 @@ def _covered(scene: Scene) -> End | None:
     """A rollback tells this by version, since two bad versions may be serving."""
     action = scene.action
     turn = scene.book.last_turn(action.remedy)
-    if action.action in ("rollback", "notify") or turn is None or not turn.done or _overrules(scene, turn.ended_at):
+    if (
+        action.action in ("rollback", "promote", "notify")
+        or turn is None
+        or not turn.done
+        or _overrules(scene, turn.ended_at)
+    ):
         return None
     if turn.began_at >= action.cause.at:
         return End("ignored", f"action {turn.action_id} came after this evidence, and has answered it")
@@ -150,7 +161,8 @@ def _covered(scene: Scene) -> End | None:
 
 def _cap(scene: Scene, step: Do) -> End | Wait | None:
     most = _remedy(scene).max_per_day
-    if sum(turn.purpose == "act" and scene.now - turn.began_at < DAY for turn in scene.book.turns) < most:
+    alike = (turn for turn in scene.book.turns if turn.promotes == (scene.action.action == "promote"))
+    if sum(turn.purpose == "act" and scene.now - turn.began_at < DAY for turn in alike) < most:
         return None
     reason = f"the target has had its {counted(most, 'action')} in 24 hours; it would {step.summary}"
     # New data is as good a reason tomorrow, and is not announced again.
@@ -158,7 +170,9 @@ def _cap(scene: Scene, step: Do) -> End | Wait | None:
 
 
 def _cooldown(scene: Scene) -> Wait | None:
-    last = max((turn.ended_at for turn in scene.book.turns if turn.purpose != "mark_stable"), default=None)
+    """A promotion starts none for a rollback, which is most needed just after one."""
+    turns = (turn for turn in scene.book.turns if scene.action.action == "promote" or not turn.promotes)
+    last = max((turn.ended_at for turn in turns if turn.purpose != "mark_stable"), default=None)
     if last is None or scene.now >= (until := last + timedelta(minutes=_remedy(scene).cooldown_minutes)):
         return None
     return Wait("cooldown", f"the target is in its cooldown; this is looked at again at {clock(until)}")

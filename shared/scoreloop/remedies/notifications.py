@@ -37,7 +37,12 @@ class Anomaly:
     job: str
 
 
-def read_notification(data: bytes, published_at: datetime) -> Incident | Anomaly:
+@dataclass(frozen=True)
+class JobEvent:
+    job_id: str
+
+
+def read_notification(data: bytes, published_at: datetime) -> Incident | Anomaly | JobEvent:
     try:
         body = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -46,7 +51,9 @@ def read_notification(data: bytes, published_at: datetime) -> Incident | Anomaly
         return _incident(body, published_at)
     if _text(body, "jsonPayload", "modelDeploymentMonitoringJob"):
         return _anomaly(body, published_at)
-    raise BadInput("the notification has no `incident`, and is no log entry of Model Monitoring")
+    if job_id := _text(body, "resource", "labels", "pipeline_job_id"):
+        return JobEvent(job_id)
+    raise BadInput("the notification has no `incident`, and is no log entry of Model Monitoring or of a pipeline")
 
 
 def _incident(body: dict[str, Any], published_at: datetime) -> Incident:

@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
-from scoreloop.controls import Controls, Declined, Operation
+from scoreloop.controls import Controls, Declined
 from scoreloop.core.addresses import is_within
 from scoreloop.core.config import Config
-from scoreloop.core.remedy_config import Disable, Pause, Quarantine, Retrain, Rollback
+from scoreloop.core.remedy_config import Disable, Pause, Promote, Quarantine, Retrain, Switch
 from scoreloop.ports import Ports, Store
+from scoreloop.remedies.observing_trials import finding_of, of_cleaning, of_evaluation, of_last_candidate, operation_of
 from scoreloop.remedies.plans.releases import ALIASES
 from scoreloop.remedies.steps import Scene
 from scoreloop.remedies.wording import notice_of_cause
@@ -21,12 +23,15 @@ from scoreloop.state.orders import Deploy, StartJob, Undeploy
 def scene_of(store: Store, config: Config, action: Action, book: Book, now: datetime, suffix: str) -> Scene:
     words = ledger.words(store, action.id)
     calls_approved, approval = words.get("approved", (0, None))
+    remedy = config.remedies.get(action.remedy)
+    promotion = config.remedies.get(remedy.promote or "") if isinstance(remedy, Retrain) else None
     return Scene(
         action,
-        config.remedies.get(action.remedy),
+        remedy,
         book,
         now,
         undone=ledger.current(store, action.undoes) if action.undoes else None,
+        promotion=promotion if isinstance(promotion, Promote) else None,
         freeze=ledger.frozen(store),
         recovered_at=ledger.recovered_at(store, action.cause.source),
         approval=approval,
@@ -38,13 +43,16 @@ def scene_of(store: Store, config: Config, action: Action, book: Book, now: date
 
 def observe(ports: Ports, scene: Scene) -> Seen:
     controls, action = ports.controls, scene.action
+    if action.purpose == "clean_up":
+        return of_cleaning(ports, scene)
     match remedy := scene.remedy:
-        case Rollback() | Disable():
-            # The operation is read first: once it is done, the endpoint must show its result.
-            operation = _operation(controls, action)
-            return Seen(
-                operation=operation, serving=controls.traffic(remedy).read(), aliases=_aliases(controls, action)
-            )
+        case Promote() if action.purpose == "evaluate":
+            return of_evaluation(ports, scene, remedy, partial(_traffic, controls, action, remedy))
+        case Promote() if action.trial:
+            finding = finding_of(ports.store, action.trial.run_id)
+            return _traffic(controls, action, remedy).model_copy(update={"finding": finding})
+        case Switch() | Disable():
+            return _traffic(controls, action, remedy)
         case Pause():
             schedule = controls.jobs.schedule(remedy.schedule)
             cancels = remedy.cancel_running and action.purpose == "act"
@@ -56,16 +64,11 @@ def observe(ports: Ports, scene: Scene) -> Seen:
     return Seen(post=post_of(ports.store, notice_of_cause(scene).id))
 
 
-def _operation(controls: Controls, action: Action) -> Operation | None:
+def _traffic(controls: Controls, action: Action, remedy: Switch | Disable) -> Seen:
     call = action.made(Undeploy) or action.made(Deploy)
-    if call is None:
-        return None
-    if call.reply == "accepted":
-        return controls.models.operation(str(call.detail))
-    # Its name was lost with the reply, so any operation on the endpoint may be ours.
-    with suppress(Declined):
-        return Operation(done=not controls.models.is_busy(action.target))
-    return None
+    # The operation is read first: once it is done, the endpoint must show its result.
+    operation = operation_of(controls, call, action.target) if call else None
+    return Seen(operation=operation, serving=controls.traffic(remedy).read(), aliases=_aliases(controls, action))
 
 
 def _aliases(controls: Controls, action: Action) -> dict[str, str] | None:
@@ -74,8 +77,8 @@ def _aliases(controls: Controls, action: Action) -> dict[str, str] | None:
         return None
     named = [action.cause.version] if action.purpose == "mark_stable" and action.cause.version else []
     with suppress(Declined):
-        found = {alias: controls.models.version_with(action.model, alias) for alias in (*ALIASES, *named)}
-        return {alias: version for alias, version in found.items() if version}
+        found = {alias: controls.models.version(f"{action.model}@{alias}") for alias in (*ALIASES, *named)}
+        return {alias: version.version for alias, version in found.items() if version}
     return None
 
 
@@ -85,7 +88,10 @@ def _training(ports: Ports, scene: Scene, remedy: Retrain) -> Seen:
         job = jobs.job(str(call.detail)) if call.reply == "accepted" else jobs.find(call.order.job)
         return Seen(jobs=[job] if job else [], bans=[] if job else quarantine.bans(ports.store))
     turn = scene.book.last_turn()
+    last = of_last_candidate(ports.store, str(remedy.promote), scene.promotion) if scene.promotion else Seen()
     return Seen(
+        release=last.release,
+        under_way=last.under_way,
         data=ports.controls.data.version(remedy.data) if remedy.data else None,
         earlier_job=jobs.job(turn.job) if turn and turn.job else None,
         bans=quarantine.bans(ports.store),

@@ -1,13 +1,17 @@
 """From a cause and a remedy's name to a new action. Its target always comes from the config."""
 
 from datetime import datetime
+from typing import Literal
 
 from scoreloop.core.addresses import is_within
 from scoreloop.core.config import Config
 from scoreloop.core.errors import unknown
-from scoreloop.core.remedy_config import Quarantine, model_of, target_of
+from scoreloop.core.remedy_config import Quarantine, Retrain, evaluation_target, model_of, target_of
 from scoreloop.state.actions import Action, Cause, Outcome
 from scoreloop.state.ledger import action_id_of
+from scoreloop.state.orders import StartJob
+from scoreloop.state.trials import Entry, Training
+from scoreloop.state.unchecked import Unchecked
 
 
 def new_action(config: Config, name: str, cause: Cause, now: datetime, action_id: str | None = None) -> Action:
@@ -30,10 +34,62 @@ def dismissed(action: Action, outcome: Outcome, reason: str) -> Action:
     return action.model_copy(update={"outcome": outcome, "reason": reason, "ended_at": action.opened_at})
 
 
+def evaluation(config: Config, name: str, cause: Cause, entry: Entry, now: datetime) -> Action:
+    changes = {"purpose": "evaluate", "target": evaluation_target(name), "entry": entry}
+    return new_action(config, name, cause, now).model_copy(update=changes)
+
+
 def follow_ups(config: Config, action: Action, now: datetime) -> list[Action]:
-    """Their ids come from the cause, so remedies that name each other come to an end."""
-    remedy = config.remedies.get(action.remedy)
-    names = remedy.then if remedy and action.purpose == "act" else []
+    """Of an action that has ended. Their ids come from the cause, so remedies that name each other come to an end."""
+    remedy, is_done = config.remedies.get(action.remedy), action.outcome == "done"
+    names = remedy.then if remedy and is_done and action.purpose == "act" else []
     # The cause has been dealt with, so its closing says nothing about these.
     cause = action.cause.model_copy(update={"source": f"after {action.remedy}"})
-    return [new_action(config, name, cause, now, action_id_of(cause.id, name)) for name in names]
+    following = [new_action(config, name, cause, now, action_id_of(cause.id, name)) for name in names]
+    if is_done and isinstance(remedy, Retrain) and remedy.promote and action.purpose == "act":
+        following.append(_evaluation_after(config, remedy.promote, action, now))
+    if is_done and action.purpose == "evaluate":
+        following.append(_promotion_after(config, action, now))
+    if action.trial and action.model and action.has_begun and action.purpose in ("evaluate", "act"):
+        following.append(_cleaning_after(action, now))
+    return following
+
+
+def evaluation_id(retraining_id: str) -> str:
+    return action_id_of(f"training {retraining_id}")
+
+
+def _evaluation_after(config: Config, name: str, retraining: Action, now: datetime) -> Action:
+    call = retraining.made(StartJob)
+    assert call is not None
+    assert isinstance(call.order, StartJob)
+    job = retraining.after.jobs[0].name if retraining.after and retraining.after.jobs else str(call.detail)
+    order = call.order.job
+    training = Training(
+        action_id=retraining.id, job=job, **order.model_dump(include={"data", "data_version", "output"})
+    )
+    cause = _cause("training", retraining, f"action {retraining.id} started {job}", now)
+    return evaluation(config, name, cause, Entry(training=training, cutoff=order.cutoff), now)
+
+
+def _promotion_after(config: Config, passed: Action, now: datetime) -> Action:
+    gates = passed.after.finding.gates if passed.after and passed.after.finding else []
+    doubt = Unchecked(gates=[gate.gate for gate in gates if gate.uncalibrated]).doubt(of_gates=True)
+    cause = _cause("trial", passed, passed.reason, now).model_copy(update={"doubt": doubt})
+    return new_action(config, passed.remedy, cause, now).model_copy(update={"trial": passed.trial})
+
+
+def _cleaning_after(earlier: Action, now: datetime) -> Action:
+    return Action(
+        id=action_id_of("clean up", earlier.id),
+        purpose="clean_up",
+        target=f"clean_up:{earlier.id}",
+        undoes=earlier.id,
+        cause=_cause("trial", earlier, f"action {earlier.id} has ended", now),
+        opened_at=now,
+        **earlier.model_dump(include={"remedy", "action", "model"}),
+    )
+
+
+def _cause(kind: Literal["training", "trial"], earlier: Action, evidence: str, now: datetime) -> Cause:
+    return Cause(kind=kind, id=f"{kind} {earlier.id}", source=f"{kind} {earlier.id}", evidence=evidence, at=now)

@@ -1,19 +1,22 @@
 """What a person can ask for. It is written to the ledger, and `advance_remedy` carries it out with its own rights."""
 
+import re
 import secrets
 from datetime import datetime
 
+from scoreloop.core.addresses import LOCATION, last_part
 from scoreloop.core.config import Config
 from scoreloop.core.errors import BadInput, listed, shorten, unknown
-from scoreloop.core.remedy_config import Rollback
+from scoreloop.core.remedy_config import Promote, Rollback
 from scoreloop.ports import Ports, Store
-from scoreloop.remedies.opening import new_action
+from scoreloop.remedies.opening import evaluation, new_action
 from scoreloop.remedies.wording import can_be_undone
 from scoreloop.state import ledger
 from scoreloop.state.actions import Action, Cause
 from scoreloop.state.ledger import Word, action_id_of
+from scoreloop.state.trials import Entry
 
-_IDENTITY = {"remedy", "action", "purpose", "target", "model", "cause", "undoes"}
+_IDENTITY = {"remedy", "action", "purpose", "target", "model", "cause", "undoes", "entry"}
 
 
 def find(store: Store, part: str) -> Action:
@@ -33,7 +36,9 @@ def approve(ports: Ports, action: Action, word: Word) -> str:
     if action.outcome in ("done", "ignored") or action.action is None:
         raise BadInput(f"action {action.id} cannot be approved; it was {action.outcome}: {action.reason}")
     if action.ended_at:
-        action = _attempt(ports.store, action_id_of("again", action.id), action, word.at, suspects=action.suspects)
+        # An evaluation is made anew, against whatever is stable now.
+        pinned = {"suspects": action.suspects, "trial": action.trial if action.purpose == "act" else None}
+        action = _attempt(ports.store, action_id_of("again", action.id), action, word.at, **pinned)
     if action.ended_at is None:
         ledger.say(ports.store, action, "approved", word)
     ledger.open_action(ports, action)
@@ -69,6 +74,40 @@ def mark_stable(ports: Ports, config: Config, name: str | None, version: str | N
     action = new_action(config, name, cause, word.at).model_copy(update={"purpose": "mark_stable"})
     ledger.open_action(ports, action)
     return action.id
+
+
+def promote(ports: Ports, config: Config, version: str, name: str | None, cutoff: datetime | None, word: Word) -> str:
+    """Returns the id of the evaluation."""
+    model, at, number = version.strip().partition("@")
+    if not re.fullmatch(r"[\w./:-]{1,900}(@[\w-]{1,128})?", version.strip(), re.ASCII):
+        raise BadInput(f"{shorten(version)}: write it as MODEL@VERSION")
+    promotions = {key: remedy for key, remedy in config.remedies.items() if isinstance(remedy, Promote)}
+    if name and name not in promotions:
+        raise unknown("promote remedy", name, promotions)
+    on_endpoints = [key for key, one in promotions.items() if at and one.model and _is_same(model, one.model)]
+    # Behind a pointer is a Gemini model, an endpoint, or a tuned version with its whole name.
+    pointers = [
+        key
+        for key, one in promotions.items()
+        if one.pointer and (not at or re.fullmatch(rf"{LOCATION}/models/[\w-]+", model))
+    ]
+    fitting = [key for key in on_endpoints or pointers if name in (None, key)]
+    if len(fitting) != 1:
+        advice = f"name one of {listed(fitting)} with --remedy" if fitting else "write it as MODEL@VERSION"
+        raise BadInput(
+            f"{'several' if fitting else 'none'} of the promote remedies fit {shorten(version, 200)}; {advice}"
+        )
+    entry = Entry(name=f"{promotions[fitting[0]].model or model}{at}{number}", cutoff=cutoff)
+    action = evaluation(config, fitting[0], _asked(word, f"promote {version.strip()}"), entry, word.at)
+    ledger.open_action(ports, action)
+    return action.id
+
+
+def _is_same(given: str, model: str) -> bool:
+    """The console shows a project's number in place of its id."""
+    return given in (last_part(model), model) or (
+        bool(re.match(r"projects/\d+/", given)) and given.split("/")[2:] == model.split("/")[2:]
+    )
 
 
 def _asked(word: Word, wish: str) -> Cause:

@@ -21,14 +21,14 @@ def recorded(scene: Scene, seen: Seen | None, step: Step) -> Book:
     action = action.model_copy(update=changes | step.pins)
     if isinstance(step, End):
         book = book.with_release(action.model, step.release) if step.release else book
-        book = book.with_turn(_turn(scene, action)) if action.has_begun and action.action != "notify" else book
+        book = book.with_turn(_turn(scene, action)) if action.holds_target and action.action != "notify" else book
     return book.with_action(action)
 
 
 def _explained(action: Action, end: End) -> str:
     """An action that is stopped half way says what it has left behind."""
     sent = dict.fromkeys(call.summary.split(", and then")[0] for call in action.calls if call.may_have_worked)
-    if end.outcome in ("done", "failed") or not sent:
+    if end.outcome in ("done", "failed") or action.purpose == "evaluate" or not sent:
         return end.reason
     return f"{end.reason}; it had already asked to {' and '.join(sent)}"
 
@@ -43,6 +43,8 @@ def _turn(scene: Scene, action: Action) -> Turn:
         began_at=next(call.at for call in action.calls if call.may_have_worked),
         ended_at=scene.now,
         token=after.serving.token if after.serving and action.outcome == "done" and action.made(SetTraffic) else None,
+        promotes=(action.action, action.purpose) == ("promote", "act"),
+        misses=action.misses,
         job=after.jobs[0].name if start and after.jobs else None,
         data_version=start.order.job.data_version if start and isinstance(start.order, StartJob) else None,
     )

@@ -1,19 +1,14 @@
 """What a decision is made from, and what it can be."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Self
 
-from scoreloop.controls import CALL_SECONDS
-from scoreloop.core.remedy_config import Remedy
+from scoreloop.core.remedy_config import Promote, Remedy
 from scoreloop.state.actions import Action, Awaited, Outcome, Release
 from scoreloop.state.books import Book
 from scoreloop.state.ledger import Word
 from scoreloop.state.orders import Order
-
-# A call is sent soon after it is recorded or not at all, so one that has been silent for this long is over.
-SEND_WITHIN = timedelta(seconds=5)
-SURELY_OVER = SEND_WITHIN + timedelta(seconds=CALL_SECONDS + 5)
 
 
 @dataclass(frozen=True)
@@ -22,7 +17,8 @@ class Scene:
     remedy: Remedy | None  # as the config has it now
     book: Book
     now: datetime
-    undone: Action | None = None
+    undone: Action | None = None  # or cleaned up after
+    promotion: Promote | None = None  # that follows a retraining
     freeze: Word | None = None
     recovered_at: datetime | None = None
     approval: Word | None = None

@@ -23,11 +23,14 @@ def notice_of_action(scene: Scene) -> Notice | None:
         return None
     needs_person = action.outcome in ("refused", "failed") or action.awaits in ("approval", "service")
     severity = _severity(scene) if action.outcome == "done" else "info"
-    if needs_person and action.purpose == "act":
+    if needs_person and action.purpose == "evaluate":
+        severity = "warning"
+    elif needs_person and action.purpose in ("act", "clean_up"):
         severity = max(_severity(scene), "error", key=SEVERITIES.index)
     command = f"scoreloop {{}} {action.id}{scene.command_suffix}".format
     advice = {
         "To go ahead": action.purpose == "act" and action.outcome not in ("done", "ignored") and command("approve"),
+        "To try again": action.purpose in ("evaluate", "clean_up") and action.ended_at and command("approve"),
         "To withdraw": action.outcome == "waiting" and command("undo"),
         "To undo": action.ended_at and can_be_undone(action) and command("undo"),
     }
@@ -37,7 +40,7 @@ def notice_of_action(scene: Scene) -> Notice | None:
 
 def can_be_undone(action: Action) -> bool:
     changed = action.has_begun or action.outcome == "done"
-    return changed and action.purpose != "undo" and action.action != "notify"
+    return changed and action.purpose in ("act", "mark_stable") and action.action != "notify"
 
 
 def _is_news(scene: Scene) -> bool:
@@ -46,7 +49,7 @@ def _is_news(scene: Scene) -> bool:
         return action.trouble_since is not None and scene.now - action.trouble_since > _PATIENCE
     if action.outcome == "waiting":
         return action.awaits in ("approval", "cooldown")
-    if action.action == "notify":
+    if action.action == "notify" or action.purpose in ("evaluate", "clean_up"):
         return action.outcome in ("failed", "refused")
     return action.outcome != "ignored" or action.has_begun
 

@@ -42,8 +42,16 @@ class Casting:
     def answering(self, layout: Layout, profile: Profile) -> Lineup:
         """The models that must answer, because the data has no answers of theirs."""
         parts = [part for part in self.answerers if ANSWER_OF[part] not in profile.filled]
+        has_predictions = self.suite.columns.get("response") != "" and not profile.filled.isdisjoint(
+            ("prediction", "score")
+        )
+        parts = [part for part in parts if not (has_predictions and part == "candidate" and self._model(part).predicts)]
         templates: dict[Part, Template] = {"candidate": self.suite.prompt_template}
         templates["baseline"] = self.suite.baseline_prompt_template or self.suite.prompt_template
+        for part in parts:
+            model = self._model(part)
+            if model.predicts and (model.features or "prompt" not in placeholders(model.request)):
+                templates[part] = Template(text="")
         lineup = Lineup(
             models={part: self._model(part) for part in parts},
             templates={part: templates[part] for part in parts},

@@ -55,10 +55,18 @@ def plan_comparison(run: RunState, plan: Plan, found: Found, profile: Profile, i
 
 def _with_column(plan: Plan, asked: set[str]) -> Comparing:
     metrics, uncompared = dict[str, PlannedMetric](), dict[str, str]()
+    rival, ours = (
+        plan.lineup.models.get("baseline"),
+        plan.layout.roles.keys() | set(plan.lineup.fills("candidate") if "candidate" in plan.lineup.templates else ()),
+    )
+    # Each of the run's predictions and scores needs its like, or the baseline would be given the run's own.
+    predicts = rival and rival.predicts and ours & {"prediction", "score"} <= rival.predicts.paths.keys()
     for key, metric in plan.usable_metrics().items():
         if COLUMN in metric.roles:
             uncompared[key] = _IS_PAIRWISE
-        elif not metric.reads_response:
+        elif not (
+            metric.reads_response or (predicts and "label" in metric.roles and not getattr(metric, "score_columns", ()))
+        ):
             uncompared[key] = f"it does not score the response, so {COLUMN} is no baseline for it"
         elif key in asked or not metric.is_costly:
             metrics[key] = plan.metrics[key]

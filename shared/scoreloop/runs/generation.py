@@ -63,7 +63,7 @@ def generate(asker: Asker, lineup: Lineup, part: Part, rows: list[Row]) -> list[
     return answers
 
 
-def answer_columns(part: Part, answers: list[Answer], rows: list[Row]) -> dict[str, pa.Array]:
+def answer_columns(part: Part, model: Model, answers: list[Answer], rows: list[Row]) -> dict[str, pa.Array]:
     """By their names in the stored row."""
     said = [answer.said for answer in answers]
     values: dict[str, list[Any]] = {ANSWER_OF[part]: [one.get("text") for one in said]}
@@ -78,6 +78,8 @@ def answer_columns(part: Part, answers: list[Answer], rows: list[Row]) -> dict[s
             values["history"] = [_as_json(turns) or row["history"] for turns, row in zip(replayed, rows, strict=True)]
     columns = {role: pa.array(column, STAGED.field(role).type) for role, column in values.items()}
     prefix = "" if part == "candidate" else "baseline_"
+    for role in model.predicts.paths if model.predicts else ():
+        columns[prefix + role] = pa.array([one.get(role) for one in said], pa.string())
     for name, kind in FACTS.items():
         facts = [answer.error if name == "generation_error" else answer.said.get(name) for answer in answers]
         columns[prefix + name] = pa.array(facts, kind)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from scoreloop.core.errors import BadInput
 from scoreloop.core.schema import Status
+from scoreloop.metrics.predictive.classes import NO_SCORE
 from scoreloop.metrics.protocol import Batch, Measurements
 from scoreloop.state.plan import CHANGED, Plan
 from scoreloop.state.scores import answered, to_table
@@ -51,7 +52,7 @@ def with_models(
     )
     generated: dict[str, pa.Array] = {}
     for part in parts:
-        generated |= answer_columns(part, answers[part], records)
+        generated |= answer_columns(part, lineup.models[part], answers[part], records)
     batches = [JudgedBatch(side, functions, asker, lineup.media) for side in _sides(plan, answered(rows, generated))]
     measured = together([partial(_measure_or_give_up, plan, key, batches[key.startswith(BASELINE)]) for key in keys])
     for part in parts:
@@ -64,7 +65,8 @@ def _sides(plan: Plan, rows: pa.Table) -> tuple[pa.Table, pa.Table]:
     theirs = {name.removeprefix(BASELINE): rows[name] for name in rows.column_names if name.startswith(BASELINE)}
     if theirs:
         return rows.drop_columns([BASELINE + name for name in theirs]), pa.table(theirs)
-    return rows, answered(rows, {"response": rows["baseline_model_response"]})
+    sources = {"response": "baseline_model_response", "prediction": "baseline_prediction", "score": "baseline_score"}
+    return rows, answered(rows, {role: rows[name] for role, name in sources.items() if name in rows.column_names})
 
 
 def _measure(plan: Plan, key: str, batch: Batch) -> Measurements:
@@ -91,7 +93,7 @@ def _measure_or_give_up(plan: Plan, key: str, batch: Batch) -> Measurements:
 def _explained(measurements: Measurements, fills: Sequence[str], answers: list["Answer"]) -> Measurements:
     """Says why a row has no answer. It fails even if the metric only saw that the answer's context was missing."""
     status, explanations = measurements.status.copy(), measurements.explanation.to_pylist()
-    lacks = [f"no {role}" for role in fills]
+    lacks = [f"no {role}" for role in fills] + [NO_SCORE] * ("score" in fills)
     for place, answer in enumerate(answers):
         if answer.error and explanations[place] in lacks:
             status[place], explanations[place] = answer.status, f"{lacks[0]}: {answer.error}"

@@ -18,6 +18,7 @@ from scoreloop.ports import Ports
 from scoreloop.runs.baselines import COLUMN, Answers, Found, find_baseline
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.designing import Design
+from scoreloop.runs.fingerprint import Fingerprint
 from scoreloop.runs.selection import Selection
 from scoreloop.runs.sharding import WholeConversations, shards
 from scoreloop.state.plan import Lineup, Plan
@@ -55,7 +56,7 @@ def plan_run(
     cut = shards(rows.tables(), most_rows or _SHARD_ROWS, most_rows or _SHARD_ROWS_WITHOUT_TEXT)
     conversations = WholeConversations()
     try:
-        bounds, profile = _stage(run, staging, conversations.recut(cut) if casting.answerers else cut)
+        bounds, profile, version = _stage(run, staging, conversations.recut(cut) if casting.answerers else cut)
         # Single pairs come with their answers.
         lineup = casting.answering(rows.layout, profile) if must_fit else Lineup(media=casting.media)
         if lineup.templates and conversations.obstacle:
@@ -75,6 +76,7 @@ def plan_run(
             must_store_rows=not must_fit,
             staging=staging,
             bounds=bounds,
+            dataset_version=version,
         )
         design = Design(run, draft, suite, found, profile, ports.pins)
     except BadInput:
@@ -112,7 +114,12 @@ def _expected(layout: Layout, profile: Profile, lineup: Lineup, has_rival: bool)
     layout = layout.model_copy(update={"roles": {role: role for role in coming} | layout.roles, "names": names})
     has_lists = layout.shapes.get("reference") == "list"
     return layout, replace(
-        profile, filled=profile.filled | coming, names=names, sources=layout.roles, has_reference_lists=has_lists
+        profile,
+        filled=profile.filled | coming,
+        coming=coming,
+        names=names,
+        sources=layout.roles,
+        has_reference_lists=has_lists,
     )
 
 
@@ -129,11 +136,12 @@ def _cast(
         return lineup, metrics | blocked
 
 
-def _stage(run: RunState, staging: str, cut: Iterator[pa.Table]) -> tuple[list[int], Profile]:
-    bounds, profile = [0], Profile()
+def _stage(run: RunState, staging: str, cut: Iterator[pa.Table]) -> tuple[list[int], Profile, str]:
+    bounds, profile, fingerprint = [0], Profile(), Fingerprint()
 
     def keep(shard: int, rows: pa.Table) -> None:
         profile.add(rows)
+        fingerprint.add(rows)
         run.stage(staging, shard, rows)
 
     # Each shard is written while the next is read.
@@ -148,4 +156,4 @@ def _stage(run: RunState, staging: str, cut: Iterator[pa.Table]) -> tuple[list[i
             bounds.append(bounds[-1] + len(rows))
         if writing:
             writing.result()
-    return bounds, profile
+    return bounds, profile, fingerprint.version

@@ -32,9 +32,11 @@ from scoreloop.runs.opening import Opener
 from scoreloop.runs.pairs import close_window, gather_pair
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
+from scoreloop.runs.trials import header_of_trial, plan_trial
 from scoreloop.state.outcomes import outcome_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
+from scoreloop.state.trials import trial_of
 from scoreloop.state.windows import Window
 
 
@@ -56,10 +58,16 @@ def handle_request(ports: Ports, config: Config, deployment: Deployment, deliver
             gather_pair(ports, config, header, body)
             return
         request = _request(body)
-        suite = config.suite(request.suite)
-        dataset = request.dataset or (suite.dataset if request.rows is None else None)
-        header = header.model_copy(update={"dataset": dataset, "labels": suite.labels | request.labels})
-        make_plan = partial(_plan, ports, config, deployment, header, suite, request)
+        if request.trial:
+            if (trial := trial_of(ports.store, request.trial)) is None:
+                raise BadInput("the ledger has no such trial")
+            header = header_of_trial(header, config, trial)
+            make_plan = partial(plan_trial, ports, config, deployment, header, trial)
+        else:
+            suite = config.suite(request.suite)
+            dataset = request.dataset or (suite.dataset if request.rows is None else None)
+            header = header.model_copy(update={"dataset": dataset, "labels": suite.labels | request.labels})
+            make_plan = partial(_plan, ports, config, deployment, header, suite, request)
     except BadInput as error:
         make_plan = partial(_refuse, error)
     advance(ports, header, resumption, make_plan)

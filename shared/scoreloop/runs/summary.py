@@ -49,6 +49,7 @@ def summarise(
         status="completed",
         verdict=verdict,
         reason=next((reason for found, reason in findings if found == verdict != "pass"), None),
+        dataset_version=plan.dataset_version,
         rows=plan.bounds[-1],
         rows_judged=sum(wave.rows for wave in taken) or plan.bounds[-1],
         stopped_early=early,

@@ -90,7 +90,7 @@ def _keep_dead_letter(ports: Ports, deployment: Deployment, delivery: Delivery) 
         raise BadInput("a dead letter from a subscription that is not ours")
     log(Event.DEAD_LETTER, logging.ERROR, topic=topic)
     # Ticks keep coming, and the steps of a run, an action or a notice are asked for again while it is open.
-    if topic in (Topic.TICKS, Topic.SHARDS, Topic.FINISH, Topic.REMEDIES, Topic.NOTICES):
+    if topic in (Topic.TICKS, Topic.SHARDS, Topic.FINISH, Topic.LINEAGE, Topic.REMEDIES, Topic.NOTICES):
         return
     attributes = {name: value for name, value in delivery.attributes.items() if not name.startswith(_DEAD_LETTER)}
     again = Message(topic=topic, data=delivery.data, attributes={FIRST_MESSAGE_ID: delivery.id} | attributes)

@@ -5,22 +5,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from scoreloop.controls import DataVersion, Job, Operation, Schedule, Serving
+from scoreloop.controls import DataVersion, Job, Operation, Schedule, Serving, Version
 from scoreloop.core.records import Record, Stored
 from scoreloop.core.remedy_config import ActionKind
+from scoreloop.core.results import Verdict
 from scoreloop.core.route_config import SeverityName
 from scoreloop.state.notices import Post
-from scoreloop.state.orders import Order
+from scoreloop.state.orders import Order, SetTraffic
 from scoreloop.state.quarantine import Ban
+from scoreloop.state.trials import Entry, Finding, Trial
 
 Outcome = Literal["done", "planned", "waiting", "ignored", "refused", "failed"]
-Purpose = Literal["act", "undo", "mark_stable"]
+Purpose = Literal["act", "undo", "mark_stable", "evaluate", "clean_up"]
 # `call` and `operation` pass by themselves within minutes. `service` is a fault.
 Awaited = Literal["call", "operation", "turn", "service", "approval", "cooldown", "later"]
 
 
 class Cause(Record):
-    kind: Literal["alert", "anomaly", "gate", "data", "schedule", "person"]
+    kind: Literal["alert", "anomaly", "gate", "data", "schedule", "person", "training", "trial"]
     id: str
     source: str  # what could later say that the trouble is over: an incident, or a suite
     evidence: str
@@ -37,8 +39,8 @@ class Cause(Record):
 
     @property
     def recurs(self) -> bool:
-        """Monitoring announces an incident once. The other causes come again for as long as they hold."""
-        return self.kind not in ("alert", "person")
+        """Whether it comes again for as long as it holds. Monitoring announces an incident once."""
+        return self.kind in ("anomaly", "gate", "data", "schedule")
 
 
 class Release(Record):
@@ -51,6 +53,7 @@ class Release(Record):
     entered: dict[str, datetime] = {}
     # Where the registry's `stable` alias was last seen, so that a person's moving it is noticed.
     alias: str | None = None
+    promoted_at: datetime | None = None
 
 
 class Seen(Record):
@@ -65,6 +68,12 @@ class Seen(Record):
     data: DataVersion | None = None
     bans: list[Ban] = []
     post: Post | None = None
+    versions: list[Version] = []
+    benches: dict[str, "Seen"] = {}
+    finding: Finding | None = None
+    # From another target's book: its record, and an action that is under way there.
+    release: Release | None = None
+    under_way: str | None = None
 
 
 class Call(Record):
@@ -90,6 +99,7 @@ class Action(Stored):
     model: str | None = None
     cause: Cause
     undoes: str | None = None
+    entry: Entry | None = None
     opened_at: datetime
 
     outcome: Outcome = "waiting"
@@ -98,6 +108,8 @@ class Action(Stored):
     # Pinned at the first look, so that a wait cannot change what is acted on.
     suspects: list[str] | None = None
     doubt: str | None = None
+    trial: Trial | None = None
+    misses: int = 0  # retrainings in a row before this one that were not promoted
     approved_by: str | None = None
     trouble_since: datetime | None = None
     calls: list[Call] = []
@@ -108,6 +120,13 @@ class Action(Stored):
     @property
     def has_begun(self) -> bool:
         return any(call.may_have_worked for call in self.calls)
+
+    @property
+    def holds_target(self) -> bool:
+        """Deploying takes long, so a promotion gives way to other actions until it has touched the traffic."""
+        return (
+            self.made(SetTraffic) is not None if (self.action, self.purpose) == ("promote", "act") else self.has_begun
+        )
 
     def calls_of(self, kind: type[Order]) -> list[Call]:
         return [call for call in self.calls if isinstance(call.order, kind)]
@@ -124,6 +143,8 @@ class Action(Stored):
             | cause
             | {
                 "action_id": self.id,
+                "run_id": self.trial and self.trial.run_id,
+                "verdict": self.after and self.after.finding and self.after.finding.verdict,
                 "evidence_at": self.cause.at,
                 "state_before": first and first.before.model_dump(mode="json", exclude_defaults=True),
                 "state_after": self.after and self.after.model_dump(mode="json", exclude_defaults=True),
@@ -153,4 +174,7 @@ class ActionReport(Record):
     state_before: dict[str, Any] | None = None
     state_after: dict[str, Any] | None = None
     calls: list[dict[str, Any]] = []
+    # Of an evaluation or a promotion:
+    run_id: str | None = None
+    verdict: Verdict | None = None
     then: list["ActionReport"] = []

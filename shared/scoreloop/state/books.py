@@ -27,6 +27,8 @@ class Turn(Record):
     token: str | None = None  # of the traffic as it left it
     job: str | None = None
     data_version: str | None = None
+    promotes: bool = False
+    misses: int = 0
 
 
 class Book(Link):
@@ -45,7 +47,7 @@ class Book(Link):
         return [other for other in self.actions.values() if other.id != action.id and other.ended_at is None]
 
     def holder(self, besides: Action) -> Action | None:
-        return next((other for other in self.others(besides) if other.has_begun), None)
+        return next((other for other in self.others(besides) if other.holds_target), None)
 
     def with_action(self, action: Action) -> Self:
         return self.model_copy(update={"actions": self.actions | {action.id: action}})

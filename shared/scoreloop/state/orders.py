@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from scoreloop.controls import JobOrder, Notice
+from scoreloop.controls import BenchOrder, JobOrder, Notice
 from scoreloop.core.records import Record
 from scoreloop.state.quarantine import Ban
+from scoreloop.state.trials import Trial
 
 
 class SetTraffic(Record):
@@ -64,6 +65,16 @@ class CopyData(Record):
     place: str | None
 
 
+class WorkBench(Record):
+    do: Literal["work_bench"] = "work_bench"
+    bench: BenchOrder
+
+
+class RequestRun(Record):
+    do: Literal["request_run"] = "request_run"
+    trial: Trial
+
+
 class Tell(Record):
     do: Literal["tell"] = "tell"
     notice: Notice
@@ -81,5 +92,7 @@ Order = (
     | ImposeBan
     | LiftBan
     | CopyData
+    | WorkBench
+    | RequestRun
     | Tell
 )

@@ -32,6 +32,8 @@ class Lineup(Record):
     def fills(self, part: Part) -> list[Role]:
         """The roles that a model's answers may fill, beginning with that of the answer itself."""
         model = self.models[part]
+        if part == "candidate" and model.predicts:
+            return [ANSWER_OF[part], *model.predicts.paths]
         with_context = part == "candidate" and (model.context_path or model.kind == "python")
         return [ANSWER_OF[part], "context"] if with_context else [ANSWER_OF[part]]
 
@@ -51,6 +53,7 @@ class Plan(Stored):
     must_store_rows: bool  # whatever becomes of its metrics
     staging: str  # which attempt's staged input counts
     bounds: list[int]  # shard n has the rows from bounds[n] up to bounds[n + 1]
+    dataset_version: str | None = None
     study: Study = Study()
 
     @property

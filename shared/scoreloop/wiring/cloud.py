@@ -29,5 +29,6 @@ def cloud_ports(deployment: Deployment) -> Ports:
         controls=LiveControls(clients, identity),
         ledger_table=BigQueryWarehouse(clients, deployment, LEDGER_TABLE),
         pins=store,
+        keeps_lineage=True,
         calling_seconds=_CALLING_SECONDS,
     )

@@ -3,19 +3,19 @@
 from typing import TYPE_CHECKING
 
 from scoreloop.adapters.google.clients import Clients
-from scoreloop.core.remedy_config import Disable, Rollback
+from scoreloop.core.remedy_config import Disable, Switch
 from scoreloop.core.route_config import Route
 from scoreloop.ports import Identity
 
 if TYPE_CHECKING:
-    from scoreloop.controls import Data, Jobs, Models, Notice, Traffic
+    from scoreloop.controls import Benches, Data, Jobs, Lineage, Models, Notice, Traffic
 
 
 class LiveControls:
     def __init__(self, clients: Clients, identity: Identity) -> None:
         self._clients, self._identity = clients, identity
 
-    def traffic(self, remedy: Rollback | Disable) -> "Traffic":
+    def traffic(self, remedy: Switch | Disable) -> "Traffic":
         if isinstance(remedy, Disable) or remedy.endpoint:
             from scoreloop.adapters.google.endpoints import EndpointTraffic
 
@@ -49,6 +49,18 @@ class LiveControls:
         from scoreloop.adapters.google.data import GoogleData
 
         return GoogleData(self._clients)
+
+    @property
+    def benches(self) -> "Benches":
+        from scoreloop.adapters.google.benches import VertexBenches
+
+        return VertexBenches(self._clients)
+
+    @property
+    def lineage(self) -> "Lineage":
+        from scoreloop.adapters.google.metadata import VertexLineage
+
+        return VertexLineage(self._clients)
 
     def send(self, route: Route, notice: "Notice") -> None:
         from scoreloop.adapters.web.routes import send

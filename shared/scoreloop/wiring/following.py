@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from scoreloop.announce.notices import send_notice
+from scoreloop.core.addresses import project_of
 from scoreloop.core.config import Config
-from scoreloop.core.messages import Pending
-from scoreloop.core.topology import Deployment, Topic
+from scoreloop.core.messages import Delivery, Pending
+from scoreloop.core.topology import Deployment, Topic, project_or_default
 from scoreloop.ports import Ports
 from scoreloop.remedies.advance import advance_action
 from scoreloop.state import ledger
 from scoreloop.state.actions import Action
 from scoreloop.state.books import book_of
 from scoreloop.state.notices import open_notices, post_of
+from scoreloop.state.orders import RequestRun
+from scoreloop.state.trials import Trial, settle_trial
 from scoreloop.wiring.cloud import cloud_ports
 from scoreloop.wiring.folder import Folder
+from scoreloop.wiring.routes import Handlers
 
 _LONGEST_PAUSE_SECONDS = 5
 # How long a command stays with a service that is failing, and with a deployment that does not answer.
@@ -110,4 +114,19 @@ class AtHome(Follower):
         advanced = advance_action(self.ports, self._config(), self.suffix, action_id)
         assert advanced is not None
         self.ended_here |= {action_id} if advanced.ended_here else set()
-        return advanced.action
+        action = advanced.action
+        if action.trial and action.made(RequestRun) and not action.ended_at:
+            self._run(action.trial)
+        return action
+
+    def _run(self, trial: Trial) -> None:
+        """Also one that a killed command left unfinished."""
+        project = project_or_default(None) or (project_of(trial.target) if trial.kind != "gemini" else "local")
+        handlers, bus = Handlers(self.ports, self._config(), Deployment.named(project)), self.folder.bus
+        others = [step for step in bus.waiting if step.topic != Topic.REQUESTS]
+        bus.waiting.clear()
+        bus.publish([settle_trial(self.ports.store, trial).request])
+        while bus.waiting:
+            step = bus.waiting.popleft()
+            handlers.handle(step.topic, Delivery("local", step.data, step.attributes))
+        bus.publish(others)

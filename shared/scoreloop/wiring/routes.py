@@ -37,6 +37,10 @@ class Handlers:
                 from scoreloop.announce.run_ended import announce_run
 
                 announce_run(self.ports, self.config, delivery.read(RunNotice))
+            case Topic.LINEAGE:
+                from scoreloop.announce.lineage import record_lineage
+
+                record_lineage(self.ports, self.config, self.deployment, delivery.read(RunNotice))
             case Topic.ALERTS:
                 from scoreloop.remedies.alerts import handle_alert
 

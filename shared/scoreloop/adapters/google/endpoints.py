@@ -1,16 +1,18 @@
 """Vertex AI's endpoints and Model Registry."""
 
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from google.api_core.exceptions import InvalidArgument, NotFound
 
 from scoreloop.adapters.google.clients import Clients
 from scoreloop.adapters.google.refusals import ONCE, controlling, reading
-from scoreloop.controls import Contested, Operation, Serving, Slot
+from scoreloop.controls import ACTION_LABEL, Contested, Operation, Serving, Slot, Version
 from scoreloop.core.addresses import last_part
 
 _SERVICE = "Vertex AI"
+_BY_US = "deployed by scoreloop"
 # The other fields of a deployed model are the service's own, or belong to one version.
 _HOW_IT_IS_SERVED = (
     "dedicated_resources",
@@ -31,9 +33,7 @@ class EndpointTraffic:
 
     def read(self) -> Serving:
         with controlling(_SERVICE):
-            endpoint = self._clients.vertex("Endpoint", self._name).get_endpoint(name=self._name, **reading())
-        slots = [_slot(deployed, endpoint.traffic_split.get(deployed.id, 0)) for deployed in endpoint.deployed_models]
-        return Serving(slots=slots, token=endpoint.etag, changed_at=endpoint.update_time)
+            return serving_of(self._clients.vertex("Endpoint", self._name).get_endpoint(name=self._name, **reading()))
 
     def write(self, split: dict[str, int], token: str, action_id: str) -> None:
         request = {
@@ -44,20 +44,53 @@ class EndpointTraffic:
             self._clients.vertex("Endpoint", self._name).update_endpoint(request, **ONCE)
 
 
+def serving_of(endpoint: Any) -> Serving:
+    slots = [_slot(deployed, endpoint.traffic_split.get(deployed.id, 0)) for deployed in endpoint.deployed_models]
+    return Serving(slots=slots, token=endpoint.etag, changed_at=endpoint.update_time)
+
+
+def deployment_like(endpoint: Any, like: str, model_version: str, slot: str) -> dict[str, Any]:
+    example = next((one for one in endpoint.deployed_models if one.id == like), None)
+    if example is None:
+        raise Contested(f"deployed model {like} has gone")
+    settings = {name: getattr(example, name) for name in _HOW_IT_IS_SERVED if name in example}
+    return settings | {"id": slot, "model": model_version, "display_name": _BY_US}
+
+
+def _version(model: str, found: Any) -> Version:
+    return Version(
+        name=f"{model}@{found.version_id}",
+        version=found.version_id,
+        created_at=found.version_create_time,
+        action_id=found.labels.get(ACTION_LABEL),
+        artifacts=found.artifact_uri,
+        endpoint=next((one.endpoint for one in found.deployed_models), None),
+    )
+
+
 def _slot(deployed: Any, share: int) -> Slot:
     model, _, version = last_part(deployed.model).partition("@")
     version = deployed.model_version_id or version
-    return Slot(id=deployed.id, version=version, model=model, share=share, since=deployed.create_time)
+    by_us = deployed.display_name == _BY_US
+    return Slot(by_us=by_us, id=deployed.id, version=version, model=model, share=share, since=deployed.create_time)
 
 
 class VertexModels:
     def __init__(self, clients: Clients) -> None:
         self._vertex = clients.vertex
 
-    def version_with(self, model: str, alias: str) -> str | None:
+    def version(self, name: str) -> Version | None:
         with controlling(_SERVICE), suppress(NotFound, InvalidArgument):
-            return str(self._vertex("Model", model).get_model(name=f"{model}@{alias}", **reading()).version_id)
+            return _version(name.partition("@")[0], self._vertex("Model", name).get_model(name=name, **reading()))
         return None
+
+    def versions(self, model: str, since: datetime | None) -> list[Version]:
+        with controlling(_SERVICE):
+            found = [
+                _version(model, one)
+                for one in self._vertex("Model", model).list_model_versions(name=model, **reading())
+            ]
+        return [one for one in found if since is None or one.created_at is None or one.created_at >= since]
 
     def merge_aliases(self, model: str, version: str, aliases: list[str]) -> None:
         with controlling(_SERVICE):
@@ -67,12 +100,7 @@ class VertexModels:
     def deploy(self, endpoint: str, model_version: str, slot: str, like: str) -> str:
         with controlling(_SERVICE):
             client = self._vertex("Endpoint", endpoint)
-            deployed = client.get_endpoint(name=endpoint, **reading()).deployed_models
-            example = next((one for one in deployed if one.id == like), None)
-            if example is None:
-                raise Contested(f"deployed model {like} has gone")
-            settings = {name: getattr(example, name) for name in _HOW_IT_IS_SERVED if name in example}
-            new = settings | {"id": slot, "model": model_version, "display_name": "deployed by scoreloop"}
+            new = deployment_like(client.get_endpoint(name=endpoint, **reading()), like, model_version, slot)
             # With no split in the request, the traffic stays as it is.
             return str(client.deploy_model({"endpoint": endpoint, "deployed_model": new}, **ONCE).operation.name)
 

@@ -8,10 +8,8 @@ from google.cloud import aiplatform_v1
 from google.protobuf.json_format import ParseError
 
 from scoreloop.adapters.google.clients import Clients
-from scoreloop.controls import CALL_SECONDS, Declined, JobOrder
+from scoreloop.controls import ACTION_LABEL, CALL_SECONDS, Declined, JobOrder
 from scoreloop.core.addresses import bucket_and_object
-
-ACTION_LABEL = "scoreloop-action"
 
 
 def pipeline_id(order: JobOrder) -> str:

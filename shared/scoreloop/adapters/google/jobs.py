@@ -1,15 +1,17 @@
 """Vertex AI's pipeline schedules and its three kinds of training job."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
 from google.api_core.exceptions import AlreadyExists, FailedPrecondition, NotFound
 
 from scoreloop.adapters.google.clients import Clients
-from scoreloop.adapters.google.job_requests import ACTION_LABEL, job_message, pipeline_id
+from scoreloop.adapters.google.job_requests import job_message, pipeline_id
 from scoreloop.adapters.google.refusals import ONCE, controlling, reading
-from scoreloop.controls import Job, JobOrder, Schedule
+from scoreloop.controls import ACTION_LABEL, Job, JobOrder, Schedule
 from scoreloop.core.addresses import last_part
+from scoreloop.core.records import stable_id
 
 _SERVICE = "Vertex AI"
 # By the collection in a job's name: the client, and the noun in its methods.
@@ -95,4 +97,32 @@ class VertexJobs:
 
 def _job(job: Any) -> Job:
     state = getattr(job.state, "name", "").partition("STATE_")[2] or "UNKNOWN"
-    return Job(name=job.name, state=state, running=state not in _OVER)
+    about = _ABOUT[job.name.split("/")[4]](job) if state == "SUCCEEDED" else {}
+    return Job(name=job.name, state=state, running=state not in _OVER, created_at=job.create_time, **about)
+
+
+def _of_pipeline(job: Any) -> dict[str, Any]:
+    outputs = (one for task in job.job_detail.task_details for some in task.outputs.values() for one in some.artifacts)
+    models = [
+        one.metadata.get("resourceName", "")
+        for one in outputs
+        if one.schema_title == "google.VertexModel" and one.metadata
+    ]
+    spec = type(job).to_dict(job).get("pipeline_spec", {})
+    name = job.template_uri or spec.get("pipelineInfo", {}).get("name", "a pipeline")
+    version = job.template_metadata.version or f"spec:{stable_id(json.dumps(spec, sort_keys=True))[:16]}"
+    return {"models": models, "code": f"{name}@{version}"}
+
+
+def _of_custom_job(job: Any) -> dict[str, Any]:
+    pools = job.job_spec.worker_pool_specs
+    parts = (part for pool in pools for part in (pool.container_spec.image_uri, *pool.python_package_spec.package_uris))
+    return {"code": ", ".join(dict.fromkeys(filter(None, parts)))}
+
+
+def _of_tuning(job: Any) -> dict[str, Any]:
+    tuned = job.tuned_model
+    return {"models": [tuned.model] if tuned.model else [], "endpoint": tuned.endpoint or None, "code": job.base_model}
+
+
+_ABOUT = {"pipelineJobs": _of_pipeline, "customJobs": _of_custom_job, "tuningJobs": _of_tuning}

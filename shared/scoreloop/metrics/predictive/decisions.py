@@ -37,7 +37,7 @@ class _OfDecisions(OfClasses):
 
     def pinned(self, profile: Profile) -> Self:
         labels, predictions = profile.classes_in("label"), profile.classes_in("prediction")
-        if self.threshold is None and predictions:
+        if self.threshold is None and (predictions or "prediction" in profile.coming):
             self._check_alike(labels, predictions)
             return self.with_classes(labels | predictions)
         if self.threshold is None and "response" in profile.filled and "score" not in profile.filled:

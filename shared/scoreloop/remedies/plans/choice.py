@@ -2,7 +2,18 @@
 
 from collections.abc import Callable
 
-from scoreloop.remedies.plans import disable, notify, pause, quarantine, retrain, rollback, stable
+from scoreloop.remedies.plans import (
+    clean_up,
+    disable,
+    evaluate,
+    notify,
+    pause,
+    promote,
+    quarantine,
+    retrain,
+    rollback,
+    stable,
+)
 from scoreloop.remedies.steps import End, Scene, Step
 from scoreloop.state.actions import Seen
 
@@ -18,6 +29,10 @@ _PLANS: dict[tuple[str | None, str], Callable[[Scene, Seen], Step]] = {
     ("quarantine", "undo"): quarantine.undo,
     ("retrain", "act"): retrain.act,
     ("retrain", "undo"): retrain.undo,
+    ("promote", "evaluate"): evaluate.act,
+    ("promote", "act"): promote.act,
+    ("promote", "undo"): rollback.undo,
+    ("promote", "clean_up"): clean_up.act,
     ("notify", "act"): notify.act,
 }
 

@@ -1,7 +1,9 @@
 """A release record, and the Model Registry's aliases that mirror it."""
 
+from scoreloop.controls import Serving
+from scoreloop.remedies.plans.traffic import live
 from scoreloop.remedies.steps import Do, End, Scene, Step
-from scoreloop.state.actions import Release, Seen
+from scoreloop.state.actions import Action, Release, Seen
 from scoreloop.state.orders import MergeAliases
 
 ALIASES = ("stable", "previous")
@@ -11,7 +13,7 @@ _TRIES = 3
 def release_at(scene: Scene, seen: Seen) -> Release:
     """As it stood when the action began. A `stable` alias that someone else has moved is their word on the matter."""
     action, aliases = scene.action, seen.aliases or {}
-    if action.has_begun and action.release_before:
+    if action.holds_target and action.release_before:
         return action.release_before
     release, stable = scene.book.release(action.model), aliases.get("stable")
     if stable is None or stable in (release.alias, release.stable, *release.rejected):
@@ -20,6 +22,12 @@ def release_at(scene: Scene, seen: Seen) -> Release:
     # The registry counts versions upwards. An alias that has moved down is a rollback, perhaps on another endpoint.
     usable = previous and previous not in release.rejected and (len(previous), previous) < (len(stable), stable)
     return release.model_copy(update={"stable": stable, "previous": previous if usable else None, "alias": stable})
+
+
+def incumbent(action: Action, serving: Serving, release: Release) -> str | None:
+    """What a candidate has to match: the stable version, or where none is known, the only one that serves."""
+    in_service = {slot.version for slot in live(action, serving)}
+    return release.stable or (in_service.pop() if len(in_service) == 1 else None)
 
 
 def entering(scene: Scene, release: Release, versions: list[str], **changes: object) -> Release:

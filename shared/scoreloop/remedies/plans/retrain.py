@@ -2,17 +2,19 @@
 
 import json
 import re
+from datetime import datetime, timedelta
 
-from scoreloop.controls import JobOrder
+from scoreloop.controls import SURELY_OVER, JobOrder
 from scoreloop.core.addresses import last_part
 from scoreloop.core.placeholders import fill_json
 from scoreloop.core.remedy_config import Retrain
 from scoreloop.remedies.plans.pause import cancel
-from scoreloop.remedies.steps import SURELY_OVER, Do, End, Scene, Step, Wait
+from scoreloop.remedies.steps import Do, End, Scene, Step, Wait
 from scoreloop.state.actions import Seen
 from scoreloop.state.orders import CancelJob, StartJob
 from scoreloop.state.quarantine import obstacle
 
+_MOST_MISSES = 2
 # In parameters and arguments. A table may be written bare, and with a colon after its project.
 _OBJECT = re.compile(r"gs://[^\s\"',]+")
 _TABLE = re.compile(r"(?<![\w.-])([a-z][a-z0-9-]*)[.:](\w+\.[\w*-]+)")
@@ -28,7 +30,7 @@ def act(scene: Scene, seen: Seen) -> Step:
         return End("refused", reason)
     step = Do(StartJob(job=job), f"start a {job.kind.replace('_', ' ').removesuffix(' job')} job in {job.location}")
     if call is None:
-        return _reason_not_to(scene, remedy, seen) or step
+        return _reason_not_to(scene, remedy, seen) or _counting_misses(scene, seen, step)
     if job.kind == "pipeline":
         return step
     if scene.now < call.at + SURELY_OVER:
@@ -46,13 +48,35 @@ def _reason_not_to(scene: Scene, remedy: Retrain, seen: Seen) -> End | Wait | No
     # With older evidence, the guards find it answered by that job.
     if turn and seen.earlier_job and seen.earlier_job.running and turn.began_at < cause.at and not scene.approval:
         return Wait("later", f"the job {last_part(seen.earlier_job.name)} is still running")
+    if seen.under_way and not scene.approval:
+        return Wait("later", f"action {seen.under_way} has not finished with the last candidate")
     return None
+
+
+def _counting_misses(scene: Scene, seen: Seen, step: Do) -> Do:
+    """Training again on what has failed twice would only cost money. A person's approval starts the count anew."""
+    turn = next((turn for turn in reversed(scene.book.turns) if turn.job), None)
+    if seen.release is None or turn is None or scene.approval:
+        return step.pinning(misses=0)
+    promoted_at = seen.release.promoted_at
+    misses = 0 if promoted_at and promoted_at >= turn.began_at else turn.misses + 1
+    doubt = f"the last {misses} retrainings were not promoted" if misses >= _MOST_MISSES else None
+    return step.pinning(misses=misses).doubting(doubt)
+
+
+def _cutoff(scene: Scene, remedy: Retrain, seen: Seen) -> datetime:
+    """It leaves the holdout out. Tuning takes a whole file, which can hold nothing later than itself."""
+    holdout = scene.promotion.holdout if scene.promotion else None
+    if remedy.tuning and seen.data:
+        return seen.data.changed_at
+    kept_back = timedelta(days=holdout.days + holdout.label_delay_days if holdout else 0)
+    return scene.now.replace(microsecond=0) - kept_back
 
 
 def _order(scene: Scene, remedy: Retrain, seen: Seen) -> JobOrder:
     version = seen.data.version if seen.data else None
-    cutoff = f"{scene.now:%Y-%m-%dT%H:%M:%SZ}"
-    values = {"data": remedy.data, "data_version": version, "cutoff": cutoff, "action_id": scene.action.id}
+    cutoff = _cutoff(scene, remedy, seen)
+    values = {"data": remedy.data, "data_version": version, "cutoff": f"{cutoff:%FT%TZ}", "action_id": scene.action.id}
     source, parameters = (
         fill_json(part, values.get, lambda name: values[name] or "")
         for part in (remedy.pipeline or remedy.tuning or remedy.custom_job, remedy.parameters)
@@ -64,6 +88,7 @@ def _order(scene: Scene, remedy: Retrain, seen: Seen) -> JobOrder:
         source=source,
         parameters=parameters,
         data_version=version,
+        cutoff=cutoff,
         **remedy.model_dump(include={"location", "data", "output", "service_account"}),
     )
 

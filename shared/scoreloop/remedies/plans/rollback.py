@@ -1,9 +1,18 @@
 """Moving a bad version's traffic to the last stable one, and back."""
 
-from scoreloop.controls import Slot
 from scoreloop.remedies.plans.blame import blamed, doubt_about
 from scoreloop.remedies.plans.releases import concluded, entering, release_at
-from scoreloop.remedies.plans.traffic import landed, live, operating, ours, serving_in, shift, unsettled, versions
+from scoreloop.remedies.plans.traffic import (
+    landed,
+    live,
+    operating,
+    ours,
+    replacing,
+    serving_in,
+    shift,
+    unsettled,
+    versions,
+)
 from scoreloop.remedies.steps import Do, End, Scene, Step, clock
 from scoreloop.state.actions import Release, Seen
 from scoreloop.state.orders import Deploy, SetTraffic, Undeploy
@@ -30,10 +39,10 @@ def act(scene: Scene, seen: Seen) -> Step:
         return ending
     if refuge is None or release.previous in suspects:
         return _no_refuge(scene, release, suspects)
-    share = sum(slot.share for slot in bad)
-    kept = [slot for slot in serving.slots if slot.share and slot not in bad]
-    wanted = [*kept, Slot(id=refuge, version=refuge, model=bad[0].model, share=share)]
-    step = shift(scene, seen, wanted, f"move {share}% of the traffic from {versions(suspects)} to version {refuge}")
+    wanted = replacing(serving, bad, refuge)
+    step = shift(
+        scene, seen, wanted, f"move {wanted[-1].share}% of the traffic from {versions(suspects)} to version {refuge}"
+    )
     doubt = action.doubt if action.suspects else doubt_about(scene, serving)
     return step.doubting(doubt).pinning(suspects=suspects, release_before=release)
 

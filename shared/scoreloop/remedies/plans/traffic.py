@@ -1,4 +1,4 @@
-"""Bringing a target's traffic to a wanted split. Rollback, disable and their undoing all go through here."""
+"""Bringing a target's traffic to a wanted split, for rollback, promotion, disabling and their undoing alike."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from scoreloop.core.addresses import last_part
 from scoreloop.core.records import stable_id
 from scoreloop.remedies.steps import Do, End, Scene, Step, Wait, clock
 from scoreloop.state.actions import Action, Call, Seen
-from scoreloop.state.orders import Deploy, SetTraffic, Undeploy
+from scoreloop.state.orders import Deploy, Order, SetTraffic, Undeploy, WorkBench
 
 # A deployment usually takes 5 to 30 minutes.
 _LONGEST_OPERATION = timedelta(hours=2)
@@ -53,6 +53,12 @@ def unsettled(scene: Scene, serving: Serving, move: Call) -> End | Wait | None:
     return End("failed", f"could not {move.summary}: {serving.fault}") if serving.fault else None
 
 
+def replacing(serving: Serving, leaving: list[Slot], version: str) -> list[Slot]:
+    """The slots with traffic, once a version has taken the shares of some."""
+    kept = [slot for slot in serving.slots if slot.share and slot not in leaving]
+    return [*kept, Slot(id=version, version=version, model=leaving[0].model, share=sum(slot.share for slot in leaving))]
+
+
 def shift(scene: Scene, seen: Seen, wanted: Sequence[Slot], summary: str) -> Step:
     """`wanted` is every slot that is to have traffic. One whose id has gone is found, or deployed, by its version."""
     action, serving = scene.action, serving_in(seen)
@@ -76,17 +82,21 @@ def shift(scene: Scene, seen: Seen, wanted: Sequence[Slot], summary: str) -> Ste
 def _deploy(scene: Scene, seen: Seen, version: str, summary: str) -> Step:
     action = scene.action
     example = max(ours(action, serving_in(seen)), key=lambda slot: slot.share)
-    # With an id of our own, a request that is sent twice cannot deploy twice.
-    slot = str(10**9 + int(stable_id(action.id, version), 16) % 10**9)
+    slot = slot_for(action, version)
     step = Do(Deploy(version=version, slot=slot, like=example.id), f"deploy version {version}, and then {summary}")
     return operating(scene, seen, step)
 
 
+def slot_for(action: Action, version: str) -> str:
+    """With an id of our own, a request that is sent twice cannot deploy twice."""
+    return str(10**9 + int(stable_id(action.id, version), 16) % 10**9)
+
+
 def operating(scene: Scene, seen: Seen, step: Do) -> Step:
     """A step that starts a long operation, unless that has been started. Its result is not there yet."""
-    assert isinstance(step.order, Deploy | Undeploy)
-    call = scene.action.made(type(step.order))
-    if call is None or not isinstance(call.order, Deploy | Undeploy) or call.order.slot != step.order.slot:
+    alike = (call for call in reversed(scene.action.calls) if _subject(call.order) == _subject(step.order))
+    call = next((call for call in alike if call.may_have_worked), None)
+    if call is None:
         return step
     if seen.operation and not seen.operation.done:
         return _wait(scene, call)
@@ -94,6 +104,12 @@ def operating(scene: Scene, seen: Seen, step: Do) -> Step:
         return step
     fault = seen.operation.error if seen.operation else None
     return End("failed", f"could not {call.summary}: {fault or 'the operation ended, and its result has gone'}")
+
+
+def _subject(order: Order) -> tuple[str | None, ...]:
+    if isinstance(order, WorkBench):
+        return order.bench.verb, order.bench.name, order.bench.slot
+    return order.do, order.slot if isinstance(order, Deploy | Undeploy) else None
 
 
 def _wait(scene: Scene, call: Call) -> End | Wait:

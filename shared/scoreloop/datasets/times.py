@@ -1,0 +1,57 @@
+"""Cells as moments in time. One with no time zone is in UTC."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from scoreloop.core.errors import BadInput, shorten
+
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})")
+_CLOCK = re.compile(r"(?<=[ T])(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?)(?: ?([AP])M)?", re.IGNORECASE)
+_WITH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y")
+
+
+def seconds_in(texts: pa.Array, column: str) -> NDArray[np.float64]:
+    """Since 1970, and NaN for a blank."""
+    for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us")):
+        with suppress(pa.ArrowInvalid):
+            return pc.divide(texts.cast(kind).cast(pa.int64()).cast(pa.float64()), 1e6).to_numpy(zero_copy_only=False)
+    encoded = pc.utf8_trim_whitespace(texts.fill_null("")).dictionary_encode()
+    moments = [time_in(text, column).timestamp() if text else np.nan for text in encoded.dictionary.to_pylist()]
+    return np.array(moments, float)[encoded.indices.to_numpy()]
+
+
+def time_in(text: str, subject: str) -> datetime:
+    if re.fullmatch(r"\d{9,19}(\.\d+)?", text):  # seconds, or thousandths of them, and so on
+        return datetime.fromtimestamp(float(text) / 1000 ** max((len(text.partition(".")[0]) - 8) // 3, 0), UTC)
+    for form in _WITH_NAMES:
+        with suppress(ValueError):
+            return datetime.strptime(text, form).replace(tzinfo=UTC)
+    with suppress(ValueError):
+        time = datetime.fromisoformat(_CLOCK.sub(_in_24_hours, _as_iso(text, subject)).removesuffix(" UTC"))
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+    raise BadInput(f"{subject}: cannot read the time {shorten(text)}; write it like 2027-01-31T12:00:00Z")
+
+
+def _as_iso(text: str, subject: str) -> str:
+    if match := _YEAR_FIRST.match(text):
+        year, month, day = match.groups()
+    elif match := _YEAR_LAST.match(text):
+        day, mark, month, year = match.groups()
+        if mark != "." and day != month and max(int(day), int(month)) <= 12:
+            raise BadInput(f"{subject}: {shorten(text)} could have its day or its month first; write it year first")
+        day, month = (month, day) if int(month) > 12 else (day, month)
+    else:
+        return text
+    return f"{year}-{month:0>2}-{day:0>2}{text[match.end() :]}"
+
+
+def _in_24_hours(clock: re.Match[str]) -> str:
+    hour = int(clock[1]) % 12 + 12 * (clock[3].upper() == "P") if clock[3] else int(clock[1])
+    return f"{hour:02}{clock[2]}"
