@@ -104,7 +104,10 @@ def test_a_rollback_races_a_promotion(shops, seed):
             shop.drain()
         return call()
 
-    shop.around = around
+    if point:
+        shop.around = around
+    else:
+        shop.notify(alert)
     shop.finish_job().settle(10, timedelta(minutes=6))
     rollback, promotion, trial = shop.last(action="rollback"), shop.last(), shop.last("evaluate")
     ending = (
@@ -125,7 +128,6 @@ def test_a_rollback_races_a_promotion(shops, seed):
         [],
         promotion.outcome == "done",
     )
-    print(explanations.index(ending))
 
 
 def test_a_rollback_does_not_wait_for_a_promotions_deployment(shop, vertex):

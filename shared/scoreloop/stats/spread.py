@@ -26,7 +26,7 @@ class Spread:
     @classmethod
     def of(cls, value: float, influences: Floats, reach: Interval, share: float, limits: Interval) -> "Spread":
         squares = influences * influences
-        return cls(value, float(squares.sum()), float(squares @ influences), reach, share, limits)
+        return cls(value, float(squares.sum()), float(np.einsum("i,i", squares, influences)), reach, share, limits)
 
     @property
     def spread(self) -> "Spread":

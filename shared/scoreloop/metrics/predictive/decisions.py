@@ -117,7 +117,7 @@ class _OfConfusion(_OfDecisions):
         return ((labels + 1) * self._size + predicted + 1).astype(float)[:, None]
 
     def _sides(self, statistics: Floats) -> tuple[np.ndarray, np.ndarray]:
-        labels, predicted = np.divmod(statistics[:, 0].astype(np.int64), self._size)
+        labels, predicted = np.divmod(statistics[:, 0].astype(np.int32), self._size)
         return labels - 1, predicted - 1
 
     def measure(self, batch: Batch) -> Measurements:
@@ -145,7 +145,7 @@ class ConfusionMatrix(_OfConfusion):
         return mean_interval(count, right, right, confidence)
 
     def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
-        right = np.equal(*self._sides(statistics))
+        right = np.eye(self._size, dtype=bool).take(statistics[:, 0].astype(np.int64))
         return by_unit((right - right.mean()) / len(right), clusters)
 
     def details(self, statistics: Floats) -> dict[str, Any]:
@@ -212,8 +212,8 @@ class _OfEachClass(_OfConfusion):
         for kind, counts in enumerate(totals):
             moved = [*totals[:kind], counts + _STEP * np.diag(counts > 0), *totals[kind + 1 :]]
             slopes[kind, 1:] = (self._of_counts(*np.broadcast_arrays(*moved)) - value) / _STEP
-        labels, predicted = (side + 1 for side in self._sides(statistics))
-        return by_unit(slopes[0, labels] * (labels == predicted) + slopes[1, predicted] + slopes[2, labels], clusters)
+        of_cells = np.diag(slopes[0]) + slopes[1] + slopes[2, :, None]
+        return by_unit(of_cells.take(statistics[:, 0].astype(np.int64)), clusters)
 
     def telling_rows(self, statistics: Floats, count: int) -> float:
         if self.average in ("micro", "weighted"):

@@ -113,25 +113,30 @@ class _OfRanks(OfClasses):
         return max(low, 0.0), min(high, 1.0)
 
     def telling_rows(self, statistics: Floats, count: int) -> float:
-        rarer = np.array([min(truth.sum(), (~truth).sum()) for truth, _, _ in self._curves(statistics)])
+        truth = self._truth(statistics[:, 0])
+        positives = np.count_nonzero(truth, axis=0)
+        rarer = np.minimum(positives, count - positives)
+        rarer = np.array([count]) if self._has_several and self.average == "micro" else rarer[rarer > 0]
         return float(len(rarer) ** 1.5 / (1 / rarer).sum())
 
 
 class _Area(_OfRanks):
     @abstractmethod
-    def slopes(self, positives: Floats, negatives: Floats, area: float) -> tuple[Floats, Floats]:
-        """How much the area gains from one more positive row at each score, and from one more negative one."""
+    def slopes(self, positives: Floats, negatives: Floats) -> tuple[float, Floats, Floats]:
+        """The area, and its gain from one more positive row at each score, and from one more negative one."""
 
     def influences(self, statistics: Floats, clusters: np.ndarray | None) -> Floats:
         count, curves = len(statistics), list(self._curves(statistics))
         counted = [_counted(curve, np.ones(count)) for curve in curves]
-        whole, total = self._averaged(counted), sum(positives.sum() for positives, _ in counted)
-        moved, is_weighted = np.zeros(count), self.average == "weighted"
-        for (truth, ranks, rows), counts in zip(curves, counted, strict=True):
-            area, weight = float(self.of_curve(*counts)), counts[0].sum() / total if is_weighted else 1 / len(curves)
-            up, down = (weight * slope for slope in self.slopes(*counts, area))
-            up += is_weighted * (area - whole) / total
-            moved += np.bincount(rows, np.where(truth, up[ranks], down[ranks]), count)
+        slopes = [self.slopes(*counts) for counts in counted]
+        areas = np.array([area for area, _, _ in slopes])
+        sizes = np.array([positives.sum() if self.average == "weighted" else 1 for positives, _ in counted])
+        # In a weighted average, a positive row also gives its class more say.
+        shifts = (areas - np.average(areas, weights=sizes)) * (self.average == "weighted")
+        moved = np.zeros(count)
+        for (truth, ranks, _), (_, up, down), size, shift in zip(curves, slopes, sizes, shifts, strict=True):
+            each = np.concatenate([down * size, up * size + shift]).take(ranks + truth * len(down))
+            moved += (each if len(each) == count else each.reshape(count, -1).sum(axis=1)) / sizes.sum()
         return by_unit(moved, clusters)
 
 
@@ -180,9 +185,10 @@ class AucRoc(_Area):
     def of_curve(self, positives: Floats, negatives: Floats) -> Floats:
         return (negatives * _share_above(positives)).sum(axis=-1) / negatives.sum(axis=-1)
 
-    def slopes(self, positives: Floats, negatives: Floats, area: float) -> tuple[Floats, Floats]:
+    def slopes(self, positives: Floats, negatives: Floats) -> tuple[float, Floats, Floats]:
         beaten, beating = 1 - _share_above(negatives), _share_above(positives)
-        return (beaten - area) / positives.sum(), (beating - area) / negatives.sum()
+        area = float(negatives @ beating / negatives.sum())
+        return area, (beaten - area) / positives.sum(), (beating - area) / negatives.sum()
 
     def interval(self, statistics: Floats, count: int, confidence: float) -> Interval:
         if self._has_several:
@@ -202,12 +208,13 @@ class Auprc(_Area):
     def of_curve(self, positives: Floats, negatives: Floats) -> Floats:
         return (positives * _precision_and_recall(positives, negatives)[0]).sum(axis=-1) / positives.sum(axis=-1)
 
-    def slopes(self, positives: Floats, negatives: Floats, area: float) -> tuple[Floats, Floats]:
+    def slopes(self, positives: Floats, negatives: Floats) -> tuple[float, Floats, Floats]:
         """A row also changes the precision at every lower score."""
-        precision = _precision_and_recall(positives, negatives)[0]
-        say = ratio(positives, np.cumsum(positives + negatives))
-        gain, loss = (np.cumsum((say * part)[::-1])[::-1] for part in (1 - precision, precision))
-        return (precision + gain - area) / positives.sum(), -loss / positives.sum()
+        found, rows = np.cumsum(positives), np.cumsum(positives + negatives)
+        precision, say, total = found / rows, positives / rows, found[-1]
+        every, loss = (np.cumsum(part[::-1])[::-1] for part in (say, say * precision))
+        area = float(positives @ precision / total)
+        return area, (precision + every - loss - area) / total, -loss / total
 
 
 class _AtOperatingPoint(_OfRanks):
