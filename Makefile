@@ -41,7 +41,7 @@ real-judge: .venv/test.installed
 	$(BIN)/python -m infra.local.real_model
 	$(BIN)/pytest -m real_model -s
 
-bench: tools .venv/test.installed .bench/run/installed .bench/peers/installed .bench/judge-peers/installed
+bench: tools .venv/test.installed .bench/run/installed .bench/peers/installed .bench/judge-peers/installed .bench/drift-peers/installed
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .bench/run/bin/python --no-deps --reinstall .
 	.bench/run/bin/python -m benchmarks $(ONLY)
 
@@ -51,6 +51,7 @@ pins: $(BIN)/uv
 	$(COMPILE) --python-version 3.11 pyproject.toml --extra pipelines -o requirements/pipelines.txt
 	$(COMPILE) --python-version 3.11 requirements/peers.in -o requirements/peers.txt
 	$(COMPILE) --python-version 3.11 requirements/judge-peers.in -o requirements/judge-peers.txt
+	$(COMPILE) --python-version 3.11 requirements/drift-peers.in -o requirements/drift-peers.txt
 	$(COMPILE) --python-version 3.13 --generate-hashes requirements/emulators.in -o requirements/emulators.txt
 
 $(BIN)/uv:

@@ -14,6 +14,16 @@ suites:
   release: {dataset: "gs://acme-holdout/faq.jsonl", gates: [rouge_l>=0.5]}
   harm: {metrics: [model_armor], model_armor: projects/acme-prod/locations/us-central1/templates/scoring}
 
+watches:
+  faq:
+    source: bq://acme-prod.logs.request_response_logging
+    log: endpoint
+    model: projects/acme-models/locations/us-central1/models/7
+    endpoints: projects/acme-prod/locations/us-central1/endpoints/1
+    training_data: gs://acme-ml/data/
+    suite: live
+    objectives: {quality: {metric: rouge_l, at_least: 0.5, target: 0.9}}
+
 remedies:
   faq-rollback:
     action: rollback
@@ -50,6 +60,8 @@ alerts:
   gemini-errors: {signal: errors, model: gemini-3.8-flash, above: 0.05, remedy: switch}
   gemini-latency: {signal: latency, model: gemini-3.8-flash, above: 9000, percentile: 99}
   first-token: {signal: first_token, model: gemini-3.8-flash, above: 2000}
+  burning: {signal: objective, watch: faq, remedy: faq-rollback}
+  skew: {signal: skew, watch: faq, remedy: retrain}
   armor: {signal: model_armor, template: projects/acme-prod/locations/us-central1/templates/serving, above: 20}
 
 notify:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scoreloop.api import evaluate
     from scoreloop.history import calibrate, compare, set_baseline
     from scoreloop.loop import Loop
+    from scoreloop.monitoring import drift, watch_now
 
 __all__ = [
     "BadInput",
@@ -20,10 +21,20 @@ __all__ = [
     "Unavailable",
     "calibrate",
     "compare",
+    "drift",
     "evaluate",
     "set_baseline",
+    "watch_now",
 ]
-_MODULES = {"evaluate": "api", "Loop": "loop", "calibrate": "history", "compare": "history", "set_baseline": "history"}
+_MODULES = {
+    "evaluate": "api",
+    "Loop": "loop",
+    "calibrate": "history",
+    "compare": "history",
+    "set_baseline": "history",
+    "drift": "monitoring",
+    "watch_now": "monitoring",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,7 @@ from scoreloop.core.errors import BadInput, Unavailable, unknown
 from scoreloop.core.functions import LIVE
 from scoreloop.core.model_config import Part
 from scoreloop.core.results import Estimate, Result
-from scoreloop.core.source_config import is_remote
+from scoreloop.core.source_config import PathLike, addresses_of, is_remote
 from scoreloop.core.topology import project_or_default
 from scoreloop.models.media import MediaAccess
 from scoreloop.reports.progress import ProgressBar
@@ -21,10 +21,9 @@ from scoreloop.runs.casting import Casting
 from scoreloop.runs.selection import Selection
 from scoreloop.state.plan import ANSWER_OF
 from scoreloop.state.runs import RunState
-from scoreloop.wiring.local import Home, addresses_of
+from scoreloop.wiring.local import Home
 from scoreloop.wiring.stored import StoredRuns
 
-PathLike = str | os.PathLike[str]
 Texts = str | Sequence[str] | None
 Metrics = str | Callable[..., Any] | Sequence[str | Callable[..., Any]] | None
 ModelOrFunction = str | Callable[..., Any] | None

@@ -180,8 +180,8 @@ class Data(Protocol):
 
 class Notice(Record):
     id: str
-    about: Literal["action", "run"]
-    subject: str  # the remedy or the suite
+    about: Literal["action", "run", "watch"]
+    subject: str  # the remedy, the suite or the watch
     outcome: str
     severity: SeverityName
     team: str | None

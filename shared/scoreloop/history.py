@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 from typing import Any, Unpack
 
-from scoreloop.api import Metrics, Options, PathLike, Texts, evaluate
+from scoreloop.api import Metrics, Options, Texts, evaluate
 from scoreloop.core.config import DEFAULT_HOME, NONE, Suite, SuiteName
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.findings import Calibrated, Pinned
 from scoreloop.core.records import Strict
 from scoreloop.core.results import Compared
+from scoreloop.core.source_config import PathLike
 from scoreloop.reports.rows_out import check_destination, replacing
 from scoreloop.runs.baselines import snapshot_of
 from scoreloop.runs.calibrating import calibrate_run

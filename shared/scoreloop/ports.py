@@ -47,7 +47,7 @@ class StreamsLost(ScoreloopError):
 
 
 class Warehouse(Protocol):
-    """One table. A stream's owner is the run or the action whose rows it holds."""
+    """One table. A stream's owner is the run, the action or the reading whose rows it holds."""
 
     def write(self, owner: str, rows: "pa.Table") -> str:
         """Put rows in a new stream, which nobody can see yet, and return its name."""
@@ -121,6 +121,7 @@ class Ports:
     identity: Identity
     controls: "Controls"
     ledger_table: Warehouse
+    watch_table: Warehouse
     # Baselines and calibrations, which outlast the runs that they came from.
     pins: Store
     now: Callable[[], datetime] = utc_now

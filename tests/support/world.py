@@ -88,6 +88,7 @@ class World:
     def __init__(self, folder, seed=0, copies=1, store=None, **config):
         self.store = store or FolderStore(folder / "state")
         self.warehouse, self.ledger_table = FolderWarehouse(folder / "warehouse"), FolderWarehouse(folder / "ledger")
+        self.watch_table = FolderWarehouse(folder / "watches")
         self.controls = LiveControls(Clients(None), None)
         self.retry = True
         self.bus, self.bucket, self.points = QueueBus(), Bucket(), Points()
@@ -115,6 +116,7 @@ class World:
             None,
             self.controls,
             table,
+            _Watched(self.watch_table, self),
             store,
             lambda: self.time,
             **self.settings,
@@ -172,6 +174,9 @@ class World:
 
     def stored(self, kind):
         return [row for row in _rows(self.warehouse) if row["kind"] == kind]
+
+    def observed(self, kind):
+        return [row for row in _rows(self.watch_table) if row["kind"] == kind]
 
     def stored_actions(self):
         return _rows(self.ledger_table)

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from scoreloop.cli import decisions, deployed, history, remedies, scoring, setup, training
+from scoreloop.cli import decisions, deployed, history, remedies, scoring, setup, training, watching
 from scoreloop.cli.render import printable
 from scoreloop.core.errors import BadInput, ScoreloopError
 from scoreloop.core.version import VERSION
@@ -23,6 +23,8 @@ for _command in (
     history.query,
     decisions.compare,
     decisions.calibrate,
+    watching.drift,
+    watching.watch,
     setup.init,
     setup.check,
     setup.doctor,
@@ -55,7 +57,7 @@ def _about(
 
 
 def execute(arguments: list[str]) -> int:
-    """Status 1 means a failed gate and nothing else, so even a crash must not end with it."""
+    """Status 1 means a finding and nothing else, so even a crash must not end with it."""
     try:
         return app(arguments, prog_name="scoreloop", standalone_mode=False) or 0
     except ScoreloopError as error:

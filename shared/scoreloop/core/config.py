@@ -16,11 +16,13 @@ from scoreloop.core.errors import Misplaced, Place, unknown
 from scoreloop.core.model_config import Budget, Model, Price, Template
 from scoreloop.core.promotion_checks import promotion_faults
 from scoreloop.core.records import Section, Unquoted, as_list
-from scoreloop.core.remedy_config import Label, Promote, Remedy
+from scoreloop.core.remedy_config import Label, Promote, Remedy, Switch
 from scoreloop.core.results import Result
 from scoreloop.core.roles import ROLES, Role
 from scoreloop.core.route_config import Route, Severity
 from scoreloop.core.source_config import QueryEntry
+from scoreloop.core.watch_checks import watch_faults
+from scoreloop.core.watch_config import Watch
 
 DEFAULT_FILE = Path("scoreloop.yaml")
 DEFAULT_HOME = Path(".scoreloop")
@@ -161,6 +163,7 @@ class Config(Section):
     allowed_buckets: list[str] = []
     allowed_datasets: list[DatasetName] = []
     queries: dict[Label, QueryEntry] = {}
+    watches: dict[Label, Watch] = {}
     remedies: dict[Label, Annotated[Remedy, Field(discriminator="action"), _any_case("action", "mode")]] = {}
     notify: dict[Label, Annotated[Route, Field(discriminator="kind"), _any_case("kind")]] = {}
     alerts: dict[Label, Annotated[Alert, Field(discriminator="signal"), _any_case("signal")]] = {}
@@ -181,7 +184,7 @@ class Config(Section):
             for place, name in named
             if name and name not in self.remedies
         ]
-        faults += promotion_faults(self)
+        faults += [*promotion_faults(self), *watch_faults(self)]
         faults += [
             (place, "a promotion follows an evaluation; name it in a retraining's `promote`")
             for place, name in named
@@ -204,6 +207,13 @@ class Config(Section):
         """Of the team's own, each as `module:function`."""
         of_metrics = [metric.function for metric in self.metrics.values() if isinstance(metric, PythonMetric)]
         return [model.model for model in self.models.values() if model.kind == "python"] + of_metrics
+
+    def watch_of(self, remedy: Remedy | None) -> str | None:
+        """The one that it names, else the first that looks at its model."""
+        if not isinstance(remedy, Switch):
+            return None
+        alike = (name for name, watch in self.watches.items() if watch.model and watch.model == remedy.model)
+        return remedy.watch or next(alike, None)
 
     def name_of_suite(self, result: Result) -> str:
         """A rejected message may name any suite, and each name would be a new time series and a new experiment."""

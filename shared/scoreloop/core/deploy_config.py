@@ -105,4 +105,11 @@ class ArmorAlert(_Alert):
     minutes: int = Field(default=5, ge=1, le=1440)
 
 
-Alert = GateAlert | ScoreAlert | ServingAlert | ArmorAlert
+class WatchAlert(_Alert):
+    signal: Literal["drift", "skew", "objective"]
+    watch: str
+    objective: str | None = None  # by default any
+    speed: Literal["slow", "fast"] = "fast"
+
+
+Alert = GateAlert | ScoreAlert | ServingAlert | ArmorAlert | WatchAlert

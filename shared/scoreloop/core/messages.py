@@ -63,7 +63,9 @@ class Request(Strict):
     rows: list[dict[str, Any]] | None = None
     metrics: MetricTexts = []
     labels: Labels = {}
-    trial: RunId | None = None  # a run that the ledger describes
+    # Runs that the ledger, or a watch, has described in the state bucket.
+    trial: RunId | None = None
+    sample: RunId | None = None
     baseline: str | None = Field(default=None, min_length=1, max_length=2048)
 
     def message(self) -> Message:
@@ -85,6 +87,10 @@ class Pending(Record):
     """Names an action or a notice to take further."""
 
     id: str = Field(pattern=r"^[0-9a-f]{1,64}$")
+
+
+class WatchTick(Record):
+    watch: str
 
 
 class Trigger(Record):

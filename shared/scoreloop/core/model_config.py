@@ -23,7 +23,10 @@ _RESOURCE = LOCATION + r"/{}/[\w-]+"
 _MODEL_FORMS: dict[Kind, tuple[str, str]] = {
     "gemini": (r"[\w.@-]+|" + _RESOURCE.format("endpoints"), "a model's id, or a tuned model's endpoint"),
     "openai": (r".+", "the server's name for the model"),
-    "vertex_endpoint": (_RESOURCE.format("endpoints"), "projects/P/locations/L/endpoints/ID"),
+    "vertex_endpoint": (
+        _RESOURCE.format("(endpoints|publishers/google/models)"),
+        "projects/P/locations/L/endpoints/ID",
+    ),
     "agent_engine": (_RESOURCE.format("reasoningEngines"), "projects/P/locations/L/reasoningEngines/ID"),
     "adk": (r"[\w.-]+", "the app's name"),
     "python": (r".+:.+", "module:function"),

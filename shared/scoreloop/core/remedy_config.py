@@ -57,6 +57,7 @@ class Switch(_MovesTraffic):
     webhook: Webhook | None = None
     # The one that the service or the deployed model runs as. Changing either takes the right to act as it.
     service_account: addresses.Account | None = None
+    watch: str | None = None
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -80,14 +81,18 @@ class Promote(Switch):
     action: Literal["promote"]
     suite: str
     holdout: Holdout | None = None
-    steps: list[int] = [100]
+    steps: Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1, max_length=10)] = [100]
+    margin: float = Field(default=0.05, gt=0, le=0.5)  # of a signal's range
+    step_hours: float = Field(default=24, gt=0, le=30 * 24)
 
     @model_validator(mode="after")
     def _can_be_evaluated(self) -> Self:
         if self.service or self.webhook:
             raise ValueError("a version can be evaluated and promoted on an `endpoint` or behind a `pointer`")
-        if self.steps != [100]:
-            raise ValueError("the only `steps` so far are [100]")
+        if self.steps != sorted(set(self.steps)) or self.steps[-1] != 100:
+            raise ValueError("`steps` must rise and end at 100, as in [10, 50, 100]")
+        if self.pointer and len(self.steps) > 1:
+            raise ValueError("a pointer names one version, so it has no steps")
         return self
 
 

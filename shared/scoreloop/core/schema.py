@@ -6,7 +6,7 @@ from enum import IntEnum
 import pyarrow as pa
 
 from scoreloop.core.roles import LIST_ROLES, ROLES
-from scoreloop.core.topology import LEDGER_TABLE, TABLE
+from scoreloop.core.topology import LEDGER_TABLE, TABLE, WATCH_TABLE
 
 
 class Status(IntEnum):
@@ -102,6 +102,21 @@ LEDGER = pa.schema(
     ]
 )
 
+# One row for each observation of a watch.
+WATCHES = pa.schema(
+    [
+        ("format", pa.int64()),
+        *(
+            (name, pa.string())
+            for name in ("reading_id", "watch", "kind", "model_version", "name", "status", "details")
+        ),
+        *((name, _TIME) for name in ("window_start", "window_end")),
+        ("row_count", pa.int64()),
+        ("value", pa.float64()),
+        ("alarm", pa.bool_()),
+    ]
+)
+
 
 @dataclass(frozen=True)
 class TableLayout:
@@ -113,4 +128,5 @@ class TableLayout:
 TABLES = {
     TABLE: TableLayout(STORED, "started_at", ["kind", "run_id"]),
     LEDGER_TABLE: TableLayout(LEDGER, "opened_at", ["action_id"]),
+    WATCH_TABLE: TableLayout(WATCHES, "window_start", ["watch", "kind"]),
 }

@@ -18,6 +18,7 @@ class Topic(StrEnum):
     ALERTS = "alerts"
     REMEDIES = "remedies"
     NOTICES = "notices"
+    WATCHES = "watches"
     TICKS = "ticks"
     DEAD_LETTERS = "dead-letters"
 
@@ -33,6 +34,7 @@ FUNCTION_OF = {
     Topic.ALERTS: "on_alert",
     Topic.REMEDIES: "advance_remedy",
     Topic.NOTICES: "send_notice",
+    Topic.WATCHES: "watch_traffic",
     Topic.TICKS: "sweep",
     Topic.DEAD_LETTERS: "sweep",
 }
@@ -40,6 +42,7 @@ FUNCTIONS = list(dict.fromkeys(FUNCTION_OF.values()))
 
 TABLE = "results"
 LEDGER_TABLE = "ledger"
+WATCH_TABLE = "watches"
 METRIC_PREFIX = "custom.googleapis.com/scoreloop/"
 
 # Both are the most that Pub/Sub allows.

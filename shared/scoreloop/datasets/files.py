@@ -30,18 +30,20 @@ Opening = Callable[[], AbstractContextManager[BufferedReader]]
 _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def file_source(name: str, opening: Opening, is_known: Callable[[str], bool], sheet: str | None) -> Source:
+def file_source(name: str, opening: Opening, is_known: Callable[[str], bool], sheet: str | None, typed: bool) -> Source:
     """The file is opened when its first rows are asked for."""
     notes: list[str] = []
-    reader = _Reader(name, is_known, sheet, notes)
+    reader = _Reader(name, is_known, sheet, notes, typed)
     return Source(name, reader.blocks(opening), lambda: reader.is_grid, notes)
 
 
 class _Reader:
-    def __init__(self, name: str, is_known: Callable[[str], bool], sheet: str | None, notes: list[str]) -> None:
+    def __init__(
+        self, name: str, is_known: Callable[[str], bool], sheet: str | None, notes: list[str], typed: bool
+    ) -> None:
         self._ending = name.lower().removesuffix(".gz")
         self._is_known, self._sheet, self._notes = is_known, sheet, notes
-        self.is_grid = False
+        self.is_grid, self._typed = False, typed
 
     def blocks(self, opening: Opening) -> Iterator[Block]:
         with opening() as stream:
@@ -64,7 +66,7 @@ class _Reader:
         looks_like_json = head.lstrip().startswith(b"{") or b"".join(head[:200].split()).startswith((b"[{", b"[]"))
         if head.startswith(_PARQUET):
             with _seekable(stream, seekable) as file:
-                yield from _parquet_blocks(file)
+                yield from _parquet_blocks(file, self._typed)
         elif self._ending.endswith(".parquet"):
             raise Broken("not a Parquet file")
         elif head.startswith(_ZIP):
@@ -122,15 +124,21 @@ def _seekable(stream: BufferedReader, already: bool) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _parquet_blocks(stream: IO[bytes]) -> Iterator[Block]:
+def _parquet_blocks(stream: IO[bytes], typed: bool) -> Iterator[Block]:
     import pyarrow.parquet as pq
 
     try:
         # Without a buffer size, a whole row group is read at once.
-        file = pq.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True)
-        _check_density(
-            sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)), stream.seek(0, 2)
-        )
+        settings = {"buffer_size": BLOCK_BYTES, "pre_buffer": False, "page_checksum_verification": True}
+        file = pq.ParquetFile(stream, **settings)
+        size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        _check_density(size, stream.seek(0, 2))
+        if typed and (rows := min(8 * BLOCK_BYTES * file.metadata.num_rows // max(size, 1), 2**16)) > BLOCK_ROWS:
+            # Short texts stay in their dictionaries, and so take no more room than the file says.
+            texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
+            file = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=texts, **settings)
+            yield from map(pa.table, file.iter_batches(rows))
+            return
         # A dictionary can make rows of text far larger than the file says.
         only_numbers = all(map(pa.types.is_primitive, file.schema_arrow.types))
         yield from arrow_blocks(

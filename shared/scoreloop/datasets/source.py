@@ -22,7 +22,7 @@ FREE_UNZIPPED_BYTES, MOST_UNZIPPED_TIMES = 256 * 2**20, 200
 TOO_DENSE = f"unpacked, it is over the limit: {FREE_UNZIPPED_BYTES >> 20} MiB and {MOST_UNZIPPED_TIMES} times its size"
 
 Row = dict[str, Any]
-# A table has only columns of text, numbers and truth values.
+# Unless typed blocks were asked for, a table has only columns of text, numbers and truth values.
 Block: TypeAlias = list[Row] | pa.Table
 
 

@@ -19,8 +19,8 @@ from scoreloop.core.topology import (
     DELIVERY_ATTEMPTS,
     FUNCTION_OF,
     FUNCTIONS,
+    LEDGER_TABLE,
     METRIC_PREFIX,
-    TABLE,
     Deployment,
     Topic,
 )
@@ -38,6 +38,9 @@ EXPIRING = [
     "allowances/",
     "dead-letters/",
     "ended/",
+    "evidence/",
+    "samples/",
+    "watches/",
     "lineage/",
     "notices/",
     "open/",
@@ -77,7 +80,7 @@ def blueprint(config: Config, deployment: Deployment) -> Blueprint:
                 "schema": json.dumps(columns(layout.schema)),
                 "partition_by": layout.partition_by,
                 "cluster_by": layout.cluster_by,
-                "expires": name == TABLE,
+                "expires": name != LEDGER_TABLE,
             }
             for name, layout in TABLES.items()
         },

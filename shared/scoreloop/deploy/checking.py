@@ -45,7 +45,12 @@ def check(path: Path, project: str | None = None, to_deploy: bool = False) -> tu
     except ValidationError as error:
         found: list[tuple[Level, Place, str]] = [("error", place, cause) for place, cause in faults_in(error)]
     else:
-        found = [*_of_suites(config), *_of_alerts(config), *(_of_deploying(config, project) if to_deploy else ())]
+        found = [
+            *_of_suites(config),
+            *_of_alerts(config),
+            *_of_watches(config),
+            *(_of_deploying(config, project) if to_deploy else ()),
+        ]
     faults = {Fault(line_of(place), level, ".".join(map(str, place)), cause) for level, place, cause in found}
     return config, sorted(faults)
 
@@ -83,6 +88,16 @@ def _selection_fault(config: Config, suite: Suite) -> str | None:
     except BadInput as error:
         return str(error)
     return None
+
+
+def _of_watches(config: Config) -> _Found:
+    for name, watch in config.watches.items():
+        suite = config.suites.get(watch.suite or "")
+        keys = Selection.of(config, suite).keys if suite and not _selection_fault(config, suite) else None
+        for key, objective in watch.objectives.items():
+            if objective.metric and keys is not None and objective.metric not in keys:
+                fault = unknown(f"metric of {watch.suite}", objective.metric, keys)
+                yield "error", ("watches", name, "objectives", key, "metric"), str(fault)
 
 
 def _of_alerts(config: Config) -> _Found:
@@ -128,6 +143,8 @@ def _of_deploying(config: Config, project: str | None) -> _Found:
             yield "error", ("alerts", name), f"a policy in {project} sees the metrics of that project only"
     if not any(channel.takes("error", None) for channel in config.channels.values()):
         yield "warning", ("channels",), "no channel takes the alerts on scoreloop itself, such as for dead letters"
+    local = (name for name, watch in config.watches.items() if not all(map(is_remote, watch.addresses)))
+    yield from (("error", ("watches", name), "a deployment cannot read a local file") for name in local)
     for name, suite in config.suites.items():
         # One that only people start may be meant for their laptops.
         gates_releases = any(isinstance(one, Promote) and one.suite == name for one in config.remedies.values())

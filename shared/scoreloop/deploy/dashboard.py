@@ -1,4 +1,4 @@
-"""One dashboard: quality, serving health, token throughput, cost and actions."""
+"""One dashboard: quality, watches, serving health, token throughput, cost and actions."""
 
 from dataclasses import replace
 from typing import Any
@@ -20,6 +20,7 @@ from scoreloop.deploy.series import (
 )
 
 _HOUR = 3600
+_WATCHED = ("watch", "model_version")
 _DEPLOYED = ("resource.label.endpoint_id", "metric.label.deployed_model_id")
 _MODEL = "resource.label.model_user_id"
 _CODE = "metric.label.response_code"
@@ -37,6 +38,12 @@ def dashboard(deployment: Deployment) -> dict[str, Any]:
         "Quality: scores": gauge(deployment, "metric/value", "MEAN", "suite", "model_version", "metric"),
         "Quality: failed gates an hour": hourly("run/failed_gates"),
         "Quality: inconclusive runs an hour": hourly("run/inconclusive"),
+        "Watches: requests in a window": gauge(deployment, "watch/rows", "MAX", *_WATCHED),
+        "Watches: drifted features": gauge(deployment, "watch/drifted", "MAX", *_WATCHED, "against"),
+        "Watches: distances": gauge(deployment, "watch/distance", "MAX", *_WATCHED, "against", "feature"),
+        "Watches: good share": gauge(deployment, "watch/good_share", "MIN", *_WATCHED, "objective"),
+        "Watches: error budget left": gauge(deployment, "watch/budget_left", "MIN", *_WATCHED, "objective"),
+        "Watches: minutes behind": gauge(deployment, "watch/minutes_behind", "MAX", "watch"),
         "Serving: endpoint responses a second": Series(
             f"{ONLINE}response_count", ENDPOINT, "RATE", "SUM", (*_DEPLOYED, _CODE)
         ),

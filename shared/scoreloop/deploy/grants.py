@@ -1,5 +1,6 @@
 """Who may do what. A function gets only what its code calls, and of a remedy only what the config asks for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -19,8 +20,9 @@ from scoreloop.core.remedy_config import (
     Switch,
     model_of,
 )
-from scoreloop.core.source_config import split_sheet
-from scoreloop.core.topology import LEDGER_TABLE, TABLE, Deployment, Topic
+from scoreloop.core.source_config import QUERY, split_sheet
+from scoreloop.core.topology import LEDGER_TABLE, TABLE, WATCH_TABLE, Deployment, Topic
+from scoreloop.core.watch_config import Watch
 from scoreloop.deploy import roles
 from scoreloop.deploy.roles import CHANGE, CREATE, LIST, READ
 
@@ -50,7 +52,7 @@ _FUNCTIONS = {
     "on_dataset_upload": _Needs((Topic.REQUESTS,)),
     "on_eval_request": _Needs(
         (Topic.SHARDS, Topic.FINISH),
-        "baselines/ calibrations/ ended/ ledger/trials/ quarantined/",
+        "baselines/ calibrations/ ended/ ledger/trials/ quarantined/ samples/",
         "pairs/ windows/",
         "open/ runs/",
     ),
@@ -68,14 +70,20 @@ _FUNCTIONS = {
     ),
     "advance_remedy": _Needs(
         (Topic.REMEDIES, Topic.NOTICES),
-        "ledger/",
+        "evidence/ ledger/",
         "ledger/books/ ledger/by-time/ ledger/ended/ ledger/manifests/ ledger/opened/ ledger/versions/actions/ "
         "notices/ open/notice-",
         "open/action- quarantined/",
     ),
     "send_notice": _Needs((), "", "notices/", "open/notice-"),
+    "watch_traffic": _Needs(
+        (Topic.REQUESTS, Topic.NOTICES),
+        "ended/ quarantined/ runs/",
+        "baselines/watches/ evidence/ notices/ open/notice- samples/ watches/",
+        "unchecked/watches/",
+    ),
     "sweep": _Needs(
-        (Topic.REQUESTS, Topic.LINEAGE, Topic.ALERTS, Topic.REMEDIES, Topic.NOTICES),
+        (Topic.REQUESTS, Topic.WATCHES, Topic.LINEAGE, Topic.ALERTS, Topic.REMEDIES, Topic.NOTICES),
         "ended/ ledger/opened/",
         "dead-letters/ schedules/",
         "open/",
@@ -97,11 +105,12 @@ def grants(config: Config, deployment: Deployment) -> dict[str, list[Right]]:
     found = {name: set(_of_needs(needs, deployment)) for name, needs in _FUNCTIONS.items()}
     found["on_eval_request"] |= set(_to_read_datasets(config, deployment))
     found["score_shard"] |= {Right("table", f"{dataset}.{TABLE}", "appendRows"), *_to_call_models(config, own)}
-    for name, table in (("finish_run", TABLE), ("advance_remedy", LEDGER_TABLE)):
+    for name, table in (("finish_run", TABLE), ("advance_remedy", LEDGER_TABLE), ("watch_traffic", WATCH_TABLE)):
         # The query is for streams that have expired, to see whether their rows are in the table.
         found[name] |= {Right("table", f"{dataset}.{table}", "appendRows"), Right("project", own, roles.RUN_QUERIES)}
-    for name in ("on_run_ended", "send_notice"):
+    for name in ("on_run_ended", "send_notice", "watch_traffic"):
         found[name].add(Right("project", own, roles.WRITE_METRICS))
+    found["watch_traffic"] |= {right for watch in config.watches.values() for right in _to_watch(config, watch, own)}
     found["record_lineage"] |= set(_to_record_lineage(config, own)) if settings.lineage else set()
     found["send_notice"] |= {_to_secret(route.secret) for route in config.notify.values() if route.secret}
     for remedy in config.remedies.values():
@@ -148,14 +157,33 @@ def _to_read_datasets(config: Config, deployment: Deployment) -> Iterator[Right]
     yield from (Right("dataset", dataset, roles.READ_TABLE) for dataset in config.allowed_datasets)
     named = ((suite.dataset, suite.compare_with, *suite.join) for suite in config.suites.values())
     addresses = [address for some in named for address in some if address]
-    tables = [address.removeprefix("bq://") for address in addresses if address.startswith("bq://")]
-    yield from (Right("table", table, roles.READ_TABLE) for table in tables)
-    if tables or config.allowed_datasets or config.queries:
-        yield from (Right("project", deployment.project, role) for role in (roles.READ_SESSIONS, roles.RUN_QUERIES))
+    if config.allowed_datasets or config.queries:
+        yield from _to_query(deployment.project)
     for address in addresses:
-        if address.startswith("gs://") and bucket_and_object(address)[0] not in whole:
-            yield _to_objects(READ, split_sheet(address)[0].partition("*")[0])
-            yield from [_to_describe(address)] * ("*" in address or address.endswith("/"))
+        if bucket_and_object(address)[0] not in whole:
+            yield from _to_read(address, deployment.project)
+
+
+def _to_read(address: str, own: str) -> Iterator[Right]:
+    if address.startswith("bq://"):
+        yield from (Right("table", address.removeprefix("bq://"), roles.READ_TABLE), *_to_query(own))
+    elif address.startswith("gs://"):
+        yield _to_objects(READ, re.split(r"\*|%[YmdH]", split_sheet(address)[0])[0])
+        yield from [_to_describe(address)] * ("*" in address or address.endswith("/"))
+
+
+def _to_query(own: str) -> Iterator[Right]:
+    return (Right("project", own, role) for role in (roles.READ_SESSIONS, roles.RUN_QUERIES))
+
+
+def _to_watch(config: Config, watch: Watch, own: str) -> Iterator[Right]:
+    for address in watch.addresses:
+        yield from _to_read(address, own)
+        if address.startswith(QUERY):
+            yield from (*_to_query(own), *(Right("dataset", one, roles.READ_TABLE) for one in config.allowed_datasets))
+    yield from (Right("project", project_of(endpoint), "readEndpoints") for endpoint in watch.endpoints)
+    if watch.embedding_model:
+        yield from _to_call(config.models[watch.embedding_model], own)
 
 
 def _to_call_models(config: Config, own: str) -> Iterator[Right]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from scoreloop.core.addresses import last_part, location_of
 from scoreloop.core.config import Config
-from scoreloop.core.deploy_config import Alert, ArmorAlert, GateAlert, ScoreAlert, ServingAlert
+from scoreloop.core.deploy_config import Alert, ArmorAlert, GateAlert, ScoreAlert, ServingAlert, WatchAlert
 from scoreloop.core.gauges import Event
 from scoreloop.core.route_config import SEVERITIES, SeverityName
 from scoreloop.core.topology import Deployment
@@ -66,6 +66,15 @@ def _condition(alert: Alert, deployment: Deployment) -> Policy:
             score = gauge(deployment, f"metric/{end}", how, "suite", "model_version", seconds=60)
             score = score.having("metric.label.suite", alert.suite).having("metric.label.metric", alert.metric)
             return _threshold(score, bar or 0, side, passes=False)
+        case WatchAlert(signal="objective"):
+            speed = gauge(deployment, "watch/speed", "MAX", "watch", "model_version", "objective", seconds=60)
+            speed = speed.having("metric.label.watch", alert.watch)
+            speed = speed.having("metric.label.objective", alert.objective) if alert.objective else speed
+            return _threshold(speed, int(alert.speed == "fast"), passes=False)
+        case WatchAlert():
+            drifted = gauge(deployment, "watch/drifted", "MAX", "watch", "model_version", seconds=60)
+            drifted = drifted.having("metric.label.watch", alert.watch).having("metric.label.against", alert.signal)
+            return _threshold(drifted, 0, passes=False)
         case ArmorAlert():
             found = replace(series.findings(deployment), seconds=alert.minutes * 60)
             found = found.having("resource.label.template_id", last_part(alert.template))
@@ -109,14 +118,21 @@ def _own(config: Config, deployment: Deployment) -> Iterator[tuple[str, Severity
     yield "backlog", "error", _threshold(series.backlog(deployment), 3600)
     spent = gauge(deployment, "run/cost_usd", "SUM", seconds=_DAY_SECONDS)
     yield "spend", "warning", _threshold(spent, config.deployment.spend_alert_usd)
+    if config.watches:
+        behind = gauge(deployment, "watch/minutes_behind", "MAX", "watch", seconds=600)
+        yield (
+            "silent-watches",
+            "error",
+            _or_silence(_threshold(behind.having("metric.label.watch", *config.watches), 30)),
+        )
     ticks = Series("run.googleapis.com/request_count", "cloud_run_revision", "SUM", "SUM")
     ticks = ticks.having("resource.label.service_name", deployment.function_id("sweep"))
-    yield "no-sweeps", "critical", _silence(ticks.having("metric.label.response_code_class", "2xx"))
+    ticks = replace(ticks.having("metric.label.response_code_class", "2xx"), seconds=600)
+    # Cloud Run reports zeros for a while after the last request, and then nothing.
+    yield "no-sweeps", "critical", _or_silence(_threshold(ticks, 1, "LT"))
 
 
-def _silence(watched: Series) -> Policy:
-    """Cloud Run reports zeros for a while after the last request, and then nothing."""
-    condition = _threshold(replace(watched, seconds=600), 1, "LT")
+def _or_silence(condition: Policy) -> Policy:
     condition["threshold"] |= {"duration": "300s", "missing": "EVALUATION_MISSING_DATA_ACTIVE"}
     return condition
 

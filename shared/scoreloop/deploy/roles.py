@@ -41,6 +41,7 @@ CUSTOM = {
     "snapshotTo": ["bigquery.tables.create", "bigquery.tables.updateData"],
     "callModels": ["aiplatform.endpoints.predict", "aiplatform.locations.evaluateInstances"],
     "callAgents": ["aiplatform.reasoningEngines.query"],
+    "readEndpoints": ["aiplatform.endpoints.get"],
     "moveTraffic": ["aiplatform.endpoints.get", "aiplatform.endpoints.update"],
     "deployModels": ["aiplatform.endpoints.deploy", "aiplatform.endpoints.undeploy", "aiplatform.operations.list"],
     "makeEndpoints": ["aiplatform.endpoints.create", "aiplatform.endpoints.delete"],

@@ -10,6 +10,7 @@ from scoreloop.core.logs import log
 from scoreloop.core.messages import ORIGIN, Delivery, RunNotice, Trigger
 from scoreloop.core.remedy_config import Quarantine
 from scoreloop.core.results import Result
+from scoreloop.core.watch_checks import why_drift_cannot_start
 from scoreloop.ports import Ports, Store
 from scoreloop.remedies.notifications import Anomaly, Incident, JobEvent, read_notification
 from scoreloop.remedies.opening import dismissed, evaluation_id, new_action
@@ -18,11 +19,11 @@ from scoreloop.remedies.triggers import retraining_due
 from scoreloop.state import ledger
 from scoreloop.state.actions import Action, Cause
 from scoreloop.state.outcomes import outcome_of
-from scoreloop.state.unchecked import Unchecked, unchecked_in
+from scoreloop.state.unchecked import Unchecked, of_watch, unchecked_in
 
 _NOTHING_TO_DO = {"test": "it is Monitoring's test notification", "reminder": "it is a reminder of an open incident"}
 # These say that scoreloop could not tell, and nothing about the model.
-_NO_EVIDENCE = ("inconclusive", "rejected", "failed")
+_NO_EVIDENCE = ("inconclusive", "rejected", "failed", "watch/rows", "watch_rows", "minutes_behind")
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,26 @@ def _of_incident(store: Store, config: Config, incident: Incident, now: datetime
         return Reading(why_none=_NOTHING_TO_DO.get(incident.state, "it does not say that the incident is open"))
     if incident.remedy is None:
         return Reading(why_none="its alert policy has no `remedy` label")
-    cause = incident.cause
-    if incident.run_metric and incident.suite in config.suites:
-        unchecked, of_gates = unchecked_in(store, str(incident.suite)), incident.run_metric.startswith("run")
-        cause = cause.model_copy(update={"doubt": unchecked.doubt(of_gates, incident.metric)})
+    cause, gauge, suite = incident.cause, incident.gauge or "", str(incident.suite)
+    is_of_watch = gauge.startswith("watch")
+    if gauge and suite in (config.watches if is_of_watch else config.suites):
+        unchecked = unchecked_in(store, of_watch(suite) if is_of_watch else suite)
+        cause = cause.model_copy(update={"doubt": unchecked.doubt(gauge.startswith("run"), incident.metric)})
     action = new_action(config, incident.remedy, cause, now)
-    if incident.run_metric and action.action not in (None, "notify"):
-        suite = config.suites.get(incident.suite or "")
-        if suite is None or not suite.production:
-            which = f"the suite {incident.suite!r}" if incident.suite else "a series with no `suite` label"
-            action = dismissed(action, "refused", f"{which} is not known to measure production")
-        elif incident.run_metric.endswith(_NO_EVIDENCE):
-            action = dismissed(action, "refused", "a run that reached no verdict is no evidence against a model")
+    if gauge and action.action not in (None, "notify") and (reason := _why_no_evidence(config, incident, gauge)):
+        action = dismissed(action, "refused", reason)
     return Reading([_unless_stale(config, action, incident.opened_at)])
+
+
+def _why_no_evidence(config: Config, incident: Incident, gauge: str) -> str | None:
+    if gauge.endswith(_NO_EVIDENCE):
+        return "a lack of data or of a verdict is no evidence against a model"
+    if gauge.startswith("watch"):
+        is_drift = gauge.endswith(("drifted", "distance"))
+        return why_drift_cannot_start(config.remedies.get(incident.remedy or "")) if is_drift else None
+    suite = config.suites.get(incident.suite or "")
+    which = f"the suite {incident.suite!r}" if incident.suite else "a series with no `suite` label"
+    return None if suite and suite.production else f"{which} is not known to measure production"
 
 
 def _of_anomaly(config: Config, anomaly: Anomaly, now: datetime) -> Reading:

@@ -22,7 +22,8 @@ def step_unseen(scene: Scene) -> End | Wait | None:
         return End("refused", f"the config does not give the remedy {action.remedy!r} this action and target")
     if action.holds_target:
         return None
-    if ending := _called_off(scene) or _repeats_one_that_waits(scene):
+    # A canary that is called off must first give its traffic back.
+    if not action.has_moved and (ending := _called_off(scene) or _repeats_one_that_waits(scene)):
         return ending
     if holder := scene.book.holder(action):
         return Wait("turn", f"action {holder.id} is under way on the same target")
@@ -58,7 +59,7 @@ def step_in_trouble(scene: Scene, fault: str) -> End | Wait:
 
 def _is_named(scene: Scene) -> bool:
     action, remedy = scene.action, scene.remedy
-    if action.purpose == "clean_up":
+    if action.purpose in ("clean_up", "verify"):
         return True
     if remedy is None or remedy.action != action.action or model_of(remedy) != action.model:
         return False
@@ -89,7 +90,7 @@ def _called_off(scene: Scene) -> End | None:
             return End("ignored", "the incident has closed")
         if recovered_at > action.cause.at:
             return End("ignored", "a later run of the suite has passed")
-    if action.purpose in ("evaluate", "clean_up"):
+    if action.purpose in ("evaluate", "clean_up", "verify"):
         return None
     if scene.now - action.opened_at > DAY + timedelta(minutes=_remedy(scene).cooldown_minutes):
         return End("refused", f"its evidence is too old after more than a day's wait ({action.reason})")

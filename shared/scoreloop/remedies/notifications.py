@@ -14,7 +14,7 @@ from scoreloop.core.route_config import SEVERITIES
 from scoreloop.state.actions import Cause
 
 # Also as PromQL spells it.
-_RUN_METRIC = re.compile(r"custom[._]googleapis[._]com[/:]scoreloop[/_]((?:metric|run)[/_]\w+)")
+_RUN_METRIC = re.compile(r"custom[._]googleapis[._]com[/:]scoreloop[/_]((?:metric|run|watch)[/_]\w+)")
 _MOST_CHARACTERS = 500
 
 
@@ -24,10 +24,9 @@ class Incident:
     state: str  # as given, or "test" or "reminder"
     opened_at: datetime
     remedy: str | None
-    # Set if the policy watches one of the gauges that runs write.
-    run_metric: str | None
-    suite: str | None
-    metric: str | None
+    gauge: str | None  # if the policy is on one of ours
+    suite: str | None  # or watch
+    metric: str | None  # or objective
 
 
 @dataclass(frozen=True)
@@ -91,9 +90,8 @@ def _incident(body: dict[str, Any], published_at: datetime) -> Incident:
         state = "reminder"
     ours = _RUN_METRIC.search(f"{metric} {incident.get('condition')}")
     remedy = _text(incident, "policy_user_labels", "remedy")
-    return Incident(
-        cause, state, opened_at, remedy, ours[1] if ours else None, labels.get("suite"), labels.get("metric")
-    )
+    subject = labels.get("suite") or labels.get("watch"), labels.get("metric") or labels.get("objective")
+    return Incident(cause, state, opened_at, remedy, ours[1] if ours else None, *subject)
 
 
 def _anomaly(entry: dict[str, Any], published_at: datetime) -> Anomaly:

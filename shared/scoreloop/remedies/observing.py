@@ -10,6 +10,7 @@ from scoreloop.core.config import Config
 from scoreloop.core.remedy_config import Disable, Pause, Promote, Quarantine, Retrain, Switch
 from scoreloop.ports import Ports, Store
 from scoreloop.remedies.observing_trials import finding_of, of_cleaning, of_evaluation, of_last_candidate, operation_of
+from scoreloop.remedies.observing_watches import of_aftermath, of_canary
 from scoreloop.remedies.plans.releases import ALIASES
 from scoreloop.remedies.steps import Scene
 from scoreloop.remedies.wording import notice_of_cause
@@ -24,6 +25,7 @@ def scene_of(store: Store, config: Config, action: Action, book: Book, now: date
     words = ledger.words(store, action.id)
     calls_approved, approval = words.get("approved", (0, None))
     remedy = config.remedies.get(action.remedy)
+    watch = config.watch_of(remedy) or ""
     promotion = config.remedies.get(remedy.promote or "") if isinstance(remedy, Retrain) else None
     return Scene(
         action,
@@ -32,6 +34,8 @@ def scene_of(store: Store, config: Config, action: Action, book: Book, now: date
         now,
         undone=ledger.current(store, action.undoes) if action.undoes else None,
         promotion=promotion if isinstance(promotion, Promote) else None,
+        watch=config.watches.get(watch),
+        watch_name=watch,
         freeze=ledger.frozen(store),
         recovered_at=ledger.recovered_at(store, action.cause.source),
         approval=approval,
@@ -45,12 +49,18 @@ def observe(ports: Ports, scene: Scene) -> Seen:
     controls, action = ports.controls, scene.action
     if action.purpose == "clean_up":
         return of_cleaning(ports, scene)
+    if action.purpose == "verify":
+        return of_aftermath(ports.store, scene)
     match remedy := scene.remedy:
         case Promote() if action.purpose == "evaluate":
             return of_evaluation(ports, scene, remedy, partial(_traffic, controls, action, remedy))
         case Promote() if action.trial:
-            finding = finding_of(ports.store, action.trial.run_id)
-            return _traffic(controls, action, remedy).model_copy(update={"finding": finding})
+            # The run is deleted in time, and a canary may outlast it.
+            finding = next((call.before.finding for call in action.calls), None) or finding_of(
+                ports.store, action.trial.run_id
+            )
+            live = of_canary(ports.store, scene, remedy.margin) if len(remedy.steps) > 1 else {}
+            return _traffic(controls, action, remedy).model_copy(update=live | {"finding": finding})
         case Switch() | Disable():
             return _traffic(controls, action, remedy)
         case Pause():

@@ -7,11 +7,13 @@ from scoreloop.core.addresses import is_within
 from scoreloop.core.config import Config
 from scoreloop.core.errors import unknown
 from scoreloop.core.remedy_config import Quarantine, Retrain, evaluation_target, model_of, target_of
-from scoreloop.state.actions import Action, Cause, Outcome
+from scoreloop.state.actions import Action, Cause, Outcome, Purpose
 from scoreloop.state.ledger import action_id_of
 from scoreloop.state.orders import StartJob
 from scoreloop.state.trials import Entry, Training
 from scoreloop.state.unchecked import Unchecked
+
+_Kind = Literal["training", "trial", "rollback"]
 
 
 def new_action(config: Config, name: str, cause: Cause, now: datetime, action_id: str | None = None) -> Action:
@@ -51,7 +53,10 @@ def follow_ups(config: Config, action: Action, now: datetime) -> list[Action]:
     if is_done and action.purpose == "evaluate":
         following.append(_promotion_after(config, action, now))
     if action.trial and action.model and action.has_begun and action.purpose in ("evaluate", "act"):
-        following.append(_cleaning_after(action, now))
+        following.append(_sequel(action, "clean_up", "trial", now))
+    rolled_back = (is_done and action.action == "rollback") or (action.retreat and action.outcome == "refused")
+    if rolled_back and action.purpose == "act" and config.watch_of(remedy):
+        following.append(_sequel(action, "verify", "rollback", now))
     return following
 
 
@@ -79,17 +84,18 @@ def _promotion_after(config: Config, passed: Action, now: datetime) -> Action:
     return new_action(config, passed.remedy, cause, now).model_copy(update={"trial": passed.trial})
 
 
-def _cleaning_after(earlier: Action, now: datetime) -> Action:
+def _sequel(earlier: Action, purpose: Purpose, kind: _Kind, now: datetime) -> Action:
+    """It has a target to itself, and so waits for no other action."""
     return Action(
-        id=action_id_of("clean up", earlier.id),
-        purpose="clean_up",
-        target=f"clean_up:{earlier.id}",
+        id=action_id_of(purpose, earlier.id),
+        purpose=purpose,
+        target=f"{purpose}:{earlier.id}",
         undoes=earlier.id,
-        cause=_cause("trial", earlier, f"action {earlier.id} has ended", now),
+        cause=_cause(kind, earlier, f"action {earlier.id} has ended: {earlier.reason}", now),
         opened_at=now,
         **earlier.model_dump(include={"remedy", "action", "model"}),
     )
 
 
-def _cause(kind: Literal["training", "trial"], earlier: Action, evidence: str, now: datetime) -> Cause:
+def _cause(kind: _Kind, earlier: Action, evidence: str, now: datetime) -> Cause:
     return Cause(kind=kind, id=f"{kind} {earlier.id}", source=f"{kind} {earlier.id}", evidence=evidence, at=now)

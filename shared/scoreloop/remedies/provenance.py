@@ -43,7 +43,7 @@ class Lineage(Record):
 
 def note_versions(store: Store, action: Action) -> None:
     named = [f"{action.model}@{one}" if action.model else one for one in action.suspects or ()]
-    if action.trial and action.purpose != "clean_up":
+    if action.trial and action.purpose in ("evaluate", "act"):
         named.append(action.trial.candidate.registered or action.trial.candidate.version)
     for version in set(named):
         note_mention(store, version, "actions", action.opened_at, action.id)

@@ -21,14 +21,18 @@ def recorded(scene: Scene, seen: Seen | None, step: Step) -> Book:
     action = action.model_copy(update=changes | step.pins)
     if isinstance(step, End):
         book = book.with_release(action.model, step.release) if step.release else book
-        book = book.with_turn(_turn(scene, action)) if action.holds_target and action.action != "notify" else book
+        book = (
+            book.with_turn(_turn(scene, action))
+            if (action.holds_target or action.has_moved) and action.action != "notify"
+            else book
+        )
     return book.with_action(action)
 
 
 def _explained(action: Action, end: End) -> str:
     """An action that is stopped half way says what it has left behind."""
     sent = dict.fromkeys(call.summary.split(", and then")[0] for call in action.calls if call.may_have_worked)
-    if end.outcome in ("done", "failed") or action.purpose == "evaluate" or not sent:
+    if end.outcome in ("done", "failed") or action.purpose == "evaluate" or action.retreat or not sent:
         return end.reason
     return f"{end.reason}; it had already asked to {' and '.join(sent)}"
 

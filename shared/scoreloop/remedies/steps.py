@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from scoreloop.core.remedy_config import Promote, Remedy
+from scoreloop.core.watch_config import Watch
 from scoreloop.state.actions import Action, Awaited, Outcome, Release
 from scoreloop.state.books import Book
 from scoreloop.state.ledger import Word
@@ -17,8 +18,10 @@ class Scene:
     remedy: Remedy | None  # as the config has it now
     book: Book
     now: datetime
-    undone: Action | None = None  # or cleaned up after
+    undone: Action | None = None  # or cleaned up after, or verified
     promotion: Promote | None = None  # that follows a retraining
+    watch: Watch | None = None  # of what the remedy serves
+    watch_name: str = ""
     freeze: Word | None = None
     recovered_at: datetime | None = None
     approval: Word | None = None

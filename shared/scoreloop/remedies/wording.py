@@ -25,11 +25,14 @@ def notice_of_action(scene: Scene) -> Notice | None:
     severity = _severity(scene) if action.outcome == "done" else "info"
     if needs_person and action.purpose == "evaluate":
         severity = "warning"
-    elif needs_person and action.purpose in ("act", "clean_up"):
+    elif needs_person and action.purpose in ("act", "clean_up", "verify"):
         severity = max(_severity(scene), "error", key=SEVERITIES.index)
     command = f"scoreloop {{}} {action.id}{scene.command_suffix}".format
     advice = {
-        "To go ahead": action.purpose == "act" and action.outcome not in ("done", "ignored") and command("approve"),
+        "To go ahead": action.purpose == "act"
+        and action.outcome not in ("done", "ignored")
+        and not action.retreat
+        and command("approve"),
         "To try again": action.purpose in ("evaluate", "clean_up") and action.ended_at and command("approve"),
         "To withdraw": action.outcome == "waiting" and command("undo"),
         "To undo": action.ended_at and can_be_undone(action) and command("undo"),
@@ -39,7 +42,7 @@ def notice_of_action(scene: Scene) -> Notice | None:
 
 
 def can_be_undone(action: Action) -> bool:
-    changed = action.has_begun or action.outcome == "done"
+    changed = (action.has_begun or action.outcome == "done") and not action.retreat
     return changed and action.purpose in ("act", "mark_stable") and action.action != "notify"
 
 

@@ -52,7 +52,7 @@ def write_judgments(run_id: str, batches: Iterable[pa.RecordBatch], path: Path) 
 
 
 @contextmanager
-def replacing(path: Path, run_id: str) -> Iterator[IO[bytes]]:
+def replacing(path: Path, run_id: str | None = None) -> Iterator[IO[bytes]]:
     """The file appears whole or not at all."""
     unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
@@ -60,7 +60,9 @@ def replacing(path: Path, run_id: str) -> Iterator[IO[bytes]]:
             yield file
         unfinished.replace(path)
     except OSError as error:
-        raise Unavailable(f"cannot write {path}: {error.strerror}; run {run_id} is stored") from error
+        raise Unavailable(
+            f"cannot write {path}: {error.strerror}" + f"; run {run_id} is stored" * bool(run_id)
+        ) from error
     finally:
         unfinished.unlink(missing_ok=True)
 

@@ -7,7 +7,7 @@ from scoreloop.core.results import GateResult
 from scoreloop.core.schema import Status
 from scoreloop.metrics.tally import LOST, Tally
 from scoreloop.metrics.values import slice_of
-from scoreloop.runs.samples import Sample, Samples
+from scoreloop.runs.gathering import Sample, Samples
 from scoreloop.state.plan import CHANGED, Plan
 from scoreloop.stats.gates import Gate
 from scoreloop.stats.intervals import REPORTED, mean_interval

@@ -1,24 +1,17 @@
-"""A dataset by its addresses: files, folders, wildcards, tables and the config's queries."""
+"""A dataset as a suite reads it: with its joins and its choice of columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from scoreloop.core.config import Config, Suite
-from scoreloop.core.errors import BadInput, unknown
-from scoreloop.core.source_config import QUERY, split_sheet
 from scoreloop.datasets.columns import is_known
-from scoreloop.datasets.combining import chained, joined
+from scoreloop.datasets.combining import joined
 from scoreloop.datasets.dataset import Dataset
-from scoreloop.datasets.files import file_source
-from scoreloop.datasets.objects import arrow_blocks
 from scoreloop.datasets.shaping import unpacked
 from scoreloop.datasets.source import Source
 from scoreloop.ports import Ports
-from scoreloop.state import quarantine
-
-# What lies beside the data in a folder. Batch jobs write files with no ending, so the data's endings cannot be listed.
-_NOT_DATA = (".md", ".yaml", ".yml", ".py", ".ipynb", ".log", ".html", ".pdf", ".png", ".crc")
+from scoreloop.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -36,37 +29,6 @@ class Opener:
         )
 
     def source(self, addresses: Sequence[str], generation: int | None = None) -> Source:
-        """Every file is found, and its version fixed, before the first is read."""
-        openers = [opener for address in addresses for opener in self._openers(address, generation)]
-        if len(openers) == 1:
-            return openers[0]()
-        return chained(", ".join(addresses), (unpacked(opener()) for opener in openers))
-
-    def _openers(self, address: str, generation: int | None) -> list[Callable[[], Source]]:
-        datasets = self.ports.datasets
-        if address.startswith(QUERY):
-            query = self.config.queries.get(address.removeprefix(QUERY))
-            if query is None:
-                raise unknown("query", address.removeprefix(QUERY), self.config.queries)
-            return [lambda: Source(address, arrow_blocks(datasets.query(query, self._check_quarantine)))]
-        if address.startswith("bq://"):
-            return [lambda: Source(address, arrow_blocks(datasets.table(address, self._check_quarantine)))]
-        path, sheet = split_sheet(address)
-        files = {path: generation} if generation else datasets.files(path)
-        files = {name: one for name, one in files.items() if name == path or not name.lower().endswith(_NOT_DATA)}
-        if not files:
-            raise BadInput(f"{address}: no file matches")
-        self._check_quarantine([name for name in files if "://" in name])
-        # An upload's name is only a name, whatever is in it.
-        return [
-            partial(self._file, address if generation else name, version, None if generation else sheet)
-            for name, version in files.items()
-        ]
-
-    def _file(self, name: str, generation: int | None, sheet: str | None) -> Source:
-        opening = partial(self.ports.datasets.open, name, generation)
-        return file_source(name, opening, partial(is_known, chosen=self.suite.columns), sheet)
-
-    def _check_quarantine(self, addresses: Sequence[str]) -> None:
-        if addresses:
-            quarantine.refuse_reading(self.ports.store, addresses)
+        return Sources(self.ports, self.config, partial(is_known, chosen=self.suite.columns)).source(
+            addresses, generation
+        )

@@ -33,10 +33,12 @@ from scoreloop.runs.pairs import close_window, gather_pair
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
 from scoreloop.runs.trials import header_of_trial, plan_trial
+from scoreloop.runs.watched import header_of_sample, plan_sample
 from scoreloop.state.outcomes import outcome_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
 from scoreloop.state.trials import trial_of
+from scoreloop.state.watches import sampled_for
 from scoreloop.state.windows import Window
 
 
@@ -63,6 +65,11 @@ def handle_request(ports: Ports, config: Config, deployment: Deployment, deliver
                 raise BadInput("the ledger has no such trial")
             header = header_of_trial(header, config, trial)
             make_plan = partial(plan_trial, ports, config, deployment, header, trial)
+        elif request.sample:
+            if (sampled := sampled_for(ports.store, request.sample)) is None:
+                raise BadInput("no watch has taken such a sample")
+            header = header_of_sample(header, config, sampled)
+            make_plan = partial(plan_sample, ports, config, deployment, header, sampled)
         else:
             suite = config.suite(request.suite)
             dataset = request.dataset or (suite.dataset if request.rows is None else None)

@@ -12,8 +12,8 @@ from scoreloop.core.findings import Comparison, Corrected, Regression, SliceSumm
 from scoreloop.core.results import GateResult, MetricSummary, Result, Usage, Verdict
 from scoreloop.core.schema import STATUS_NAMES, Status
 from scoreloop.metrics.estimates import Difference, Estimate
+from scoreloop.runs.gathering import Sample, Samples, gather
 from scoreloop.runs.gating import judge, risk_of, why_no_value, why_unfinished
-from scoreloop.runs.samples import Sample, Samples, gather
 from scoreloop.state.plan import Plan
 from scoreloop.stats.agreement import agreement
 from scoreloop.stats.correction import corrected

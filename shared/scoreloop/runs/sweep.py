@@ -15,6 +15,7 @@ from scoreloop.core.messages import (
     Message,
     Request,
     Trigger,
+    WatchTick,
     message,
     run_id_of_request,
 )
@@ -39,6 +40,8 @@ def sweep(ports: Ports, config: Config, deployment: Deployment, delivery: Delive
     now = ports.now()
     _open_scheduled_runs(ports, config, now)
     _trigger_retraining(ports, config, now)
+    if config.watches:
+        ports.bus.publish([message(Topic.WATCHES, WatchTick(watch=name)) for name in config.watches])
     if sent := sum(fetched(partial(_publish_if_due, ports, now), open_ids(ports.store), _AT_ONCE)):
         log("due work published", count=sent)
 
@@ -90,7 +93,7 @@ def _keep_dead_letter(ports: Ports, deployment: Deployment, delivery: Delivery) 
         raise BadInput("a dead letter from a subscription that is not ours")
     log(Event.DEAD_LETTER, logging.ERROR, topic=topic)
     # Ticks keep coming, and the steps of a run, an action or a notice are asked for again while it is open.
-    if topic in (Topic.TICKS, Topic.SHARDS, Topic.FINISH, Topic.LINEAGE, Topic.REMEDIES, Topic.NOTICES):
+    if topic in (Topic.TICKS, Topic.WATCHES, Topic.SHARDS, Topic.FINISH, Topic.LINEAGE, Topic.REMEDIES, Topic.NOTICES):
         return
     attributes = {name: value for name, value in delivery.attributes.items() if not name.startswith(_DEAD_LETTER)}
     again = Message(topic=topic, data=delivery.data, attributes={FIRST_MESSAGE_ID: delivery.id} | attributes)

@@ -10,8 +10,8 @@ from scoreloop.core.logs import log
 from scoreloop.core.messages import message
 from scoreloop.core.topology import Topic
 from scoreloop.ports import Ports
+from scoreloop.runs.gathering import gather
 from scoreloop.runs.gating import judge, obstacle, why_unfinished
-from scoreloop.runs.samples import gather
 from scoreloop.state.objects import fetched
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState

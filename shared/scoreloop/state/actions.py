@@ -16,13 +16,13 @@ from scoreloop.state.quarantine import Ban
 from scoreloop.state.trials import Entry, Finding, Trial
 
 Outcome = Literal["done", "planned", "waiting", "ignored", "refused", "failed"]
-Purpose = Literal["act", "undo", "mark_stable", "evaluate", "clean_up"]
+Purpose = Literal["act", "undo", "mark_stable", "evaluate", "clean_up", "verify"]
 # `call` and `operation` pass by themselves within minutes. `service` is a fault.
 Awaited = Literal["call", "operation", "turn", "service", "approval", "cooldown", "later"]
 
 
 class Cause(Record):
-    kind: Literal["alert", "anomaly", "gate", "data", "schedule", "person", "training", "trial"]
+    kind: Literal["alert", "anomaly", "gate", "data", "schedule", "person", "training", "trial", "rollback"]
     id: str
     source: str  # what could later say that the trouble is over: an incident, or a suite
     evidence: str
@@ -56,6 +56,19 @@ class Release(Record):
     promoted_at: datetime | None = None
 
 
+class Contest(Record):
+    """One live signal, from 0 for worst to 1 for best, of a newer state beside an older."""
+
+    signal: str
+    pairs: int = 0
+    new: float | None = None
+    old: float | None = None
+    worse: bool = False
+    better: bool = False
+    assurance: float = 0  # at 1, it is shown to be within the margin
+    uncalibrated: bool = False
+
+
 class Seen(Record):
     """What was observed. Each kind of action fills its own part."""
 
@@ -71,6 +84,8 @@ class Seen(Record):
     versions: list[Version] = []
     benches: dict[str, "Seen"] = {}
     finding: Finding | None = None
+    contests: list[Contest] = []
+    is_fresh: bool = False  # some of their pairs are from the present step
     # From another target's book: its record, and an action that is under way there.
     release: Release | None = None
     under_way: str | None = None
@@ -109,6 +124,11 @@ class Action(Stored):
     suspects: list[str] | None = None
     doubt: str | None = None
     trial: Trial | None = None
+    # Of a promotion: its place among the steps, that step's first call, and why it is being taken out again.
+    stage: int = 0
+    stage_from: int = 0
+    retreat: str | None = None
+    resting: bool = False  # as a canary, between two steps
     misses: int = 0  # retrainings in a row before this one that were not promoted
     approved_by: str | None = None
     trouble_since: datetime | None = None
@@ -123,10 +143,14 @@ class Action(Stored):
 
     @property
     def holds_target(self) -> bool:
-        """Deploying takes long, so a promotion gives way to other actions until it has touched the traffic."""
+        """Deploying and canaries take long, so a promotion gives way to other actions except while it moves traffic."""
         return (
-            self.made(SetTraffic) is not None if (self.action, self.purpose) == ("promote", "act") else self.has_begun
+            self.has_moved and not self.resting if (self.action, self.purpose) == ("promote", "act") else self.has_begun
         )
+
+    @property
+    def has_moved(self) -> bool:
+        return self.made(SetTraffic) is not None
 
     def calls_of(self, kind: type[Order]) -> list[Call]:
         return [call for call in self.calls if isinstance(call.order, kind)]

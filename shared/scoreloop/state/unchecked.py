@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from scoreloop.core.readings import Reading
 from scoreloop.core.records import Stored
 from scoreloop.core.results import Result
 from scoreloop.ports import Store
@@ -37,6 +38,18 @@ def note_unchecked(store: Store, result: Result) -> None:
     found = found if result.verdict == "fail" else found.model_copy(update={"gates": known.gates})
     if found != known:
         store.replace(_key(result.suite), found.to_bytes())
+
+
+def of_watch(watch: str) -> str:
+    """Its name here, which no suite can have."""
+    return f"watches/{watch}"
+
+
+def note_objectives(store: Store, reading: Reading) -> None:
+    judged = [one for one in reading.observations if "uncalibrated" in one.details and one.rows]
+    found = Unchecked(metrics=[str(one.name) for one in judged if one.details["uncalibrated"]])
+    if judged and found != unchecked_in(store, of_watch(reading.watch)):
+        store.replace(_key(of_watch(reading.watch)), found.to_bytes())
 
 
 def _key(suite: str) -> str:

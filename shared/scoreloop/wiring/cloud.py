@@ -6,7 +6,7 @@ from scoreloop.adapters.google.identity import GoogleIdentity
 from scoreloop.adapters.google.monitoring import CloudMonitor
 from scoreloop.adapters.google.pubsub import PubSubBus
 from scoreloop.adapters.google.storage import BucketDatasets, BucketStore
-from scoreloop.core.topology import ACK_DEADLINE_SECONDS, LEDGER_TABLE, TABLE, Deployment
+from scoreloop.core.topology import ACK_DEADLINE_SECONDS, LEDGER_TABLE, TABLE, WATCH_TABLE, Deployment
 from scoreloop.ports import Ports
 from scoreloop.state.replies import StoreCache
 from scoreloop.wiring.controls import LiveControls
@@ -28,6 +28,7 @@ def cloud_ports(deployment: Deployment) -> Ports:
         identity=identity,
         controls=LiveControls(clients, identity),
         ledger_table=BigQueryWarehouse(clients, deployment, LEDGER_TABLE),
+        watch_table=BigQueryWarehouse(clients, deployment, WATCH_TABLE),
         pins=store,
         keeps_lineage=True,
         calling_seconds=_CALLING_SECONDS,

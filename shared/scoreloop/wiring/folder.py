@@ -11,7 +11,7 @@ from scoreloop.adapters.local.cache import SqliteCache
 from scoreloop.adapters.local.services import LocalFiles, NoMonitor, QueueBus
 from scoreloop.adapters.local.store import FolderStore
 from scoreloop.adapters.local.warehouse import FolderWarehouse
-from scoreloop.core.topology import LEDGER_TABLE
+from scoreloop.core.topology import LEDGER_TABLE, WATCH_TABLE
 from scoreloop.ports import Ports
 from scoreloop.wiring.controls import LiveControls
 
@@ -26,6 +26,7 @@ class Folder:
         self.pins = FolderStore(self.path / "pinned")
         self.warehouse = FolderWarehouse(self.path / "warehouse")
         self.ledger_table = FolderWarehouse(self.warehouse.root / LEDGER_TABLE)
+        self.watch_table = FolderWarehouse(self.warehouse.root / WATCH_TABLE)
         self.bus = QueueBus()
         clients, identity = Clients(project), GoogleIdentity()
         self.ports = Ports(
@@ -38,6 +39,7 @@ class Folder:
             identity=identity,
             controls=LiveControls(clients, identity),
             ledger_table=self.ledger_table,
+            watch_table=self.watch_table,
             pins=self.pins,
             functions=functions or {},
         )

@@ -121,12 +121,14 @@ class AtHome(Follower):
 
     def _run(self, trial: Trial) -> None:
         """Also one that a killed command left unfinished."""
-        project = project_or_default(None) or (project_of(trial.target) if trial.kind != "gemini" else "local")
-        handlers, bus = Handlers(self.ports, self._config(), Deployment.named(project)), self.folder.bus
-        others = [step for step in bus.waiting if step.topic != Topic.REQUESTS]
-        bus.waiting.clear()
-        bus.publish([settle_trial(self.ports.store, trial).request])
-        while bus.waiting:
-            step = bus.waiting.popleft()
-            handlers.handle(step.topic, Delivery("local", step.data, step.attributes))
-        bus.publish(others)
+        self.folder.bus.publish([settle_trial(self.ports.store, trial).request])
+        project = project_of(trial.target) if trial.kind != "gemini" else None
+        run_here(self.folder, self._config(), project_or_default(None) or project)
+
+
+def run_here(folder: Folder, config: Config, project: str | None) -> None:
+    """Carries out the requests that wait on the bus. Their results are not announced, and other messages stay."""
+    handlers, waiting = Handlers(folder.ports, config, Deployment.named(project or "local")), folder.bus.waiting
+    while step := next((one for one in waiting if one.topic in (Topic.REQUESTS, Topic.SHARDS, Topic.FINISH)), None):
+        waiting.remove(step)
+        handlers.handle(step.topic, Delivery("local", step.data, step.attributes))

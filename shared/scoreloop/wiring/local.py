@@ -16,7 +16,8 @@ from scoreloop.adapters.local.store import FolderStore
 from scoreloop.core.config import Config, Suite
 from scoreloop.core.messages import Delivery, Message, Shard
 from scoreloop.core.results import Estimate, Result, RunHeader
-from scoreloop.core.topology import LEDGER_TABLE, TABLE, Deployment, Topic
+from scoreloop.core.source_config import addresses_of
+from scoreloop.core.topology import LEDGER_TABLE, TABLE, WATCH_TABLE, Deployment, Topic
 from scoreloop.datasets.columns import Layout
 from scoreloop.datasets.dataset import Dataset
 from scoreloop.datasets.objects import object_source
@@ -44,7 +45,7 @@ class Home(Folder):
     def query(self, sql: str) -> Iterator[pa.RecordBatch]:
         from scoreloop.adapters.local.query import query
 
-        return query({TABLE: self.warehouse, LEDGER_TABLE: self.ledger_table}, sql)
+        return query({TABLE: self.warehouse, LEDGER_TABLE: self.ledger_table, WATCH_TABLE: self.watch_table}, sql)
 
     def judgments(self, run_id: str) -> Iterator[pa.RecordBatch]:
         """`run_id` must be one of ours, since it goes into the query."""
@@ -128,12 +129,6 @@ def _header(data: Any, name: str, suite: Suite) -> RunHeader:
     run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}{secrets.token_hex(3)}"
     dataset = ", ".join(addresses_of(data)) or None
     return RunHeader(run_id=run_id, suite=name, dataset=dataset, labels=suite.labels, started_at=now)
-
-
-def addresses_of(data: Any) -> list[str]:
-    """Empty for data that is in memory."""
-    given = data if isinstance(data, list | tuple) else [data]
-    return list(map(os.fspath, given)) if all(isinstance(one, str | os.PathLike) for one in given) else []
 
 
 def _handle_in_worker(job: tuple[Path, Message]) -> list[Message]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from scoreloop.core.config import Config
-from scoreloop.core.messages import Delivery, Pending, RunNotice, Shard
+from scoreloop.core.messages import Delivery, Pending, RunNotice, Shard, WatchTick
 from scoreloop.core.topology import Deployment, Topic
 from scoreloop.ports import Ports
 
@@ -53,6 +53,10 @@ class Handlers:
                 from scoreloop.announce.notices import send_notice
 
                 send_notice(self.ports, self.config, delivery.read(Pending).id)
+            case Topic.WATCHES:
+                from scoreloop.watch.advance import watch_traffic
+
+                watch_traffic(self.ports, self.config, self.deployment.project, delivery.read(WatchTick).watch)
             case Topic.TICKS | Topic.DEAD_LETTERS:
                 from scoreloop.runs.sweep import sweep
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from scoreloop.adapters.google.clients import PATIENCE_SECONDS, Clients, calling, patiently
 from scoreloop.core.errors import Unavailable
-from scoreloop.core.topology import LEDGER_TABLE, TABLE, Deployment
+from scoreloop.core.topology import LEDGER_TABLE, TABLE, WATCH_TABLE, Deployment
 from scoreloop.ports import StreamsLost
 
 if TYPE_CHECKING:
@@ -15,7 +15,11 @@ _SERVICE = "BigQuery"
 # A request takes 20 MB. Small ones keep less in memory.
 _APPEND_BYTES = 3 * 2**20
 _APPEND_SECONDS = 300
-_OWNED = {TABLE: "kind = 'run' AND run_id = @owner", LEDGER_TABLE: "action_id = @owner"}
+_OWNED = {
+    TABLE: "kind = 'run' AND run_id = @owner",
+    LEDGER_TABLE: "action_id = @owner",
+    WATCH_TABLE: "reading_id = @owner",
+}
 
 
 class BigQueryWarehouse:

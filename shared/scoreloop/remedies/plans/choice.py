@@ -13,6 +13,7 @@ from scoreloop.remedies.plans import (
     retrain,
     rollback,
     stable,
+    verify,
 )
 from scoreloop.remedies.steps import End, Scene, Step
 from scoreloop.state.actions import Seen
@@ -40,5 +41,7 @@ _PLANS: dict[tuple[str | None, str], Callable[[Scene, Seen], Step]] = {
 def plan(scene: Scene, seen: Seen) -> Step:
     if scene.undone and scene.undone.purpose == "mark_stable":
         return stable.undo(scene, seen)
+    if scene.action.purpose == "verify":
+        return verify.act(scene, seen)
     chosen = _PLANS.get((scene.action.action, scene.action.purpose))
     return chosen(scene, seen) if chosen else End("refused", "a notice cannot be taken back")

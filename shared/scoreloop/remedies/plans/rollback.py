@@ -73,7 +73,9 @@ def undo(scene: Scene, seen: Seen) -> Step:
             End("done", "removed what it deployed") if action.made(Undeploy) else End("refused", "it moved no traffic")
         )
     assert undone.release_before is not None
-    before, suspects = serving_in(moved.before), undone.suspects or []
+    # A promotion may have come by several steps.
+    first = next(call for call in undone.calls_of(SetTraffic) if call.may_have_worked) if undone.trial else moved
+    before, suspects = serving_in(first.before), undone.suspects or []
     if move := landed(action, serving):
         changes = undone.release_before.model_dump(include={"stable", "previous"})
         rejected = [version for version in release.rejected if version not in suspects]

@@ -1,0 +1,151 @@
+"""A log's requests in one window, from a table or from files: counted in full, and sampled."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+from scoreloop.core.addresses import table_of
+from scoreloop.core.config import Config
+from scoreloop.core.errors import BadInput, listed, shorten
+from scoreloop.core.nested import found_at, name_key, root_of
+from scoreloop.core.source_config import Query
+from scoreloop.datasets.cells import as_text, encoder
+from scoreloop.datasets.source import Row, named_blocks, rows_of
+from scoreloop.datasets.times import seconds_in
+from scoreloop.ports import Ports
+from scoreloop.sources import Sources
+from scoreloop.watch import queries
+
+Span = tuple[datetime, datetime]
+# A column, and whether it holds numbers.
+Signal = tuple[str, bool]
+_MOST_HELD_ROWS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Place:
+    address: str
+    time_column: str | None
+    group_column: str | None  # what tells versions apart
+    max_gigabytes: float
+
+
+@dataclass
+class Counted:
+    """Of one value of the group column."""
+
+    rows: int = 0
+    values: defaultdict[Signal, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+class Log(Protocol):
+    def count(self, span: Span, signals: Sequence[Signal]) -> dict[str, Counted]: ...
+
+    def sample(self, span: Span, shares: Mapping[str, float]) -> list[tuple[str, Row]]:
+        """About that share of each group, with each row's group, in a random order that is the same every time."""
+
+    def having(self, key: str, values: Sequence[str], since: datetime) -> list[Row]: ...
+
+
+def open_log(ports: Ports, config: Config, place: Place) -> Log:
+    return _Table(ports, place) if place.address.startswith("bq://") else _Files(ports, config, place)
+
+
+class _Table:
+    def __init__(self, ports: Ports, place: Place) -> None:
+        self._ports, self._place = ports, place
+        self._queries = queries.Queries(table_of(place.address), place.time_column, place.group_column)
+
+    def count(self, span: Span, signals: Sequence[Signal]) -> dict[str, Counted]:
+        found = defaultdict[str, Counted](Counted)
+        for row in self._rows(self._queries.counting(*span, signals)):
+            if row["signal"] < 0:
+                found[row["group_name"]].rows = row["times"]
+            else:
+                found[row["group_name"]].values[signals[row["signal"]]][row["cell"]] += row["times"]
+        return dict(found)
+
+    def sample(self, span: Span, shares: Mapping[str, float]) -> list[tuple[str, Row]]:
+        rows = self._rows(self._queries.sampling(*span, shares))
+        return [(row.pop(queries.GROUP), row) for row in sorted(rows, key=lambda row: row.pop(queries.DRAW))]
+
+    def having(self, key: str, values: Sequence[str], since: datetime) -> list[Row]:
+        return [row for sql in self._queries.finding(key, values, since) for row in self._rows(sql)]
+
+    def _rows(self, sql: str) -> list[Row]:
+        batches = self._ports.datasets.query(Query(sql=sql, max_gigabytes=self._place.max_gigabytes), lambda _: None)
+        return [row for batch in batches for row in rows_of(pa.table(batch))]
+
+
+def _dated(address: str, time: datetime) -> str:
+    return re.sub("%[YmdH]", lambda code: f"{time:{code[0]}}", address)
+
+
+class _Files:
+    """Each address is read once, however many windows are asked for."""
+
+    def __init__(self, ports: Ports, config: Config, place: Place) -> None:
+        named = {name_key(root_of(one)) for one in (place.time_column, place.group_column) if one}
+        self._place, self._sources = place, Sources(ports, config, lambda name: name_key(name) in named)
+        self._read: dict[str, tuple[list[Row], np.ndarray]] = {}
+
+    def count(self, span: Span, signals: Sequence[Signal]) -> dict[str, Counted]:
+        found = defaultdict[str, Counted](Counted)
+        for group, row in self._within(span):
+            found[group].rows += 1
+            for signal in signals:
+                found[group].values[signal][as_text(found_at(row, signal[0]))] += 1
+        return dict(found)
+
+    def sample(self, span: Span, shares: Mapping[str, float]) -> list[tuple[str, Row]]:
+        drawn = [
+            (xxh3_64_intdigest(encoder.encode([n, row])) / 2**64, group, row)
+            for n, (group, row) in enumerate(self._within(span))
+        ]
+        return [
+            (group, dict(row))
+            for draw, group, row in sorted(drawn, key=lambda one: one[0])
+            if draw < shares.get(group, 0)
+        ]
+
+    def having(self, key: str, values: Sequence[str], since: datetime) -> list[Row]:
+        wanted = set(values)
+        return [row for row in self._rows_at(self._place.address)[0] if as_text(found_at(row, key)) in wanted]
+
+    def _within(self, span: Span) -> Iterator[tuple[str, Row]]:
+        column = self._place.group_column
+        for address in self._addresses(span):
+            rows, times = self._rows_at(address)
+            for place in np.flatnonzero((times >= span[0].timestamp()) & (times < span[1].timestamp())).tolist():
+                yield (column and as_text(found_at(rows[place], column))) or "", rows[place]
+
+    def _addresses(self, span: Span) -> list[str]:
+        """A window's last rows may be in the files of the hour or the day after it."""
+        hours = (span[0] + timedelta(hours=n) for n in range(int((span[1] - span[0]) / timedelta(hours=1)) + 2))
+        found = list(dict.fromkeys(_dated(self._place.address, hour) for hour in hours))
+        for address in self._read.keys() - set(found):
+            del self._read[address]
+        return found
+
+    def _rows_at(self, address: str) -> tuple[list[Row], np.ndarray]:
+        if address not in self._read:
+            rows, column = list[Row](), self._place.time_column
+            for opener in self._sources.openers(address, may_be_empty=True):
+                for block in named_blocks(opener()):
+                    rows += rows_of(block)
+                    if len(rows) > _MOST_HELD_ROWS:
+                        raise BadInput(
+                            f"{address}: over {_MOST_HELD_ROWS:,} rows; use a table, or %Y/%m/%d in the address"
+                        )
+            texts = pa.array([column and as_text(found_at(row, column)) for row in rows], pa.string())
+            if column and rows and texts.null_count == len(rows):
+                raise BadInput(f"{address}: there is no column {shorten(column)}, only {listed(rows[0])}")
+            self._read[address] = rows, seconds_in(texts, f"{address}: {column}")
+        return self._read[address]
