@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import decisions, formulas, functions, judges, kinds, remedies
+from benchmarks import decisions, formulas, functions, judges, kinds, remedies, watching
 from benchmarks.workloads import DATA
 
 BENCHMARKS = {
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "classifiers": kinds.classifiers,
     "decisions": decisions.decisions,
     "intervals": decisions.cost_of_intervals,
+    "drift": watching.drift,
+    "alarms": watching.alarms,
     "judges": judges.judges,
     "remedies": remedies.remedies,
     "functions": functions.functions,

@@ -26,14 +26,14 @@ class Timing:
         return json.loads(self.output)
 
 
-def timed(*command: str) -> Timing:
+def timed(*command: str, status: int = 0) -> Timing:
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
         output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - start
-    if status:
+    if os.waitstatus_to_exitcode(ending) != status:
         raise RuntimeError(f"{command} failed")
     kibibytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
     return Timing(wall, usage.ru_utime + usage.ru_stime, kibibytes / 1024, output)

@@ -20,6 +20,16 @@ suites:
     metrics: [accuracy, f1]
     gates: [accuracy>=0.85, "no_regression:f1"]
 
+watches:
+  # The help desk logs each ticket, and whether an agent had to pass it to another team.
+  support:
+    source: bq://demo-project.desk.tickets
+    time_column: routed_at
+    version_column: version
+    late_minutes: 0
+    objectives:
+      well-routed: {column: passed_on, one_of: false, target: 0.9}
+
 remedies:
   # An alert policy picks this by its user label `remedy: support-rollback`.
   support-rollback:

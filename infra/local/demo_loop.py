@@ -1,4 +1,4 @@
-"""`make demo-loop`: a bad version is rolled back, a poor candidate is refused, and a good one is promoted."""
+"""`make demo-loop`: bad live traffic rolls a version back, a poor candidate is refused, and a good one is promoted."""
 
 import json
 import os
@@ -17,11 +17,12 @@ from infra.local.vertex.prediction import PredictionServer, predicted
 from scoreloop import Loop
 from scoreloop.adapters.google.clients import Clients
 from scoreloop.cli.main import execute
+from scoreloop.core.addresses import table_of
 from scoreloop.core.config import load_config
 from scoreloop.core.messages import Message
 from scoreloop.core.remedy_config import Retrain, Rollback
 from scoreloop.core.topology import METRIC_PREFIX, Topic
-from scoreloop.ports import GOOGLE_MODELS_EMULATOR
+from scoreloop.ports import GOOGLE_MODELS_EMULATOR, utc_now
 from scoreloop.state.actions import ActionReport
 from scoreloop.wiring.cloud import cloud_ports
 
@@ -50,9 +51,11 @@ class Story:
         self._release(self._tickets[:360])
         self._command("mark-stable", "support-rollback")
 
-        print("\n2. Version 2, trained on shifted labels, replaces it. Its alert rolls it back and starts retraining.")
-        self._alert_on("run/failed_gates", 0, "support-rollback", "2")
-        self._measure(self._release(team.mislabelled(self._tickets)))
+        print("\n2. Version 2, trained on shifted labels, replaces it, and an hour of live tickets is logged.")
+        self._alert_on("watch/speed", 1, "support-rollback", "2")
+        self._log_traffic(self._release(team.mislabelled(self._tickets)))
+        print("The watch finds its error budget burning. The alert rolls it back and starts retraining.\n")
+        self._bus.publish([Message(topic=Topic.TICKS, data=b"tick")])
         self._report(self._ended("act", "rollback", 1))
 
         print("\n3. The job trains on an export with many such labels. Its version is evaluated, and refused.")
@@ -82,20 +85,36 @@ class Story:
         self._vertex.set_split(self._endpoint, {f"10{version}": 100})
         return version
 
-    def _measure(self, version: str) -> None:
-        rows, answers = self._tickets[-100:], self._folder / "answers.jsonl"
+    def _answered(self) -> list[team.Ticket]:
+        rows = self._tickets[-100:]
         request = {"instances": [{"text": row["prompt"]} for row in rows]}
         _, reply = predicted(self._vertex, team.serve, f"/v1/{self._endpoint}:predict", request)
-        answered = (row | {"prediction": one["topic"]} for row, one in zip(rows, reply["predictions"], strict=True))
-        answers.write_text("\n".join(map(json.dumps, answered)))
+        return [row | {"prediction": one["topic"]} for row, one in zip(rows, reply["predictions"], strict=True)]
+
+    def _log_traffic(self, version: str) -> None:
+        """Dated in the last whole hour, so that the demo need not wait for one."""
+        watch, client = load_config(self._config).watches["support"], Clients(DEPLOYMENT.project).bigquery
+        table, at = table_of(watch.source), watch.boundary(utc_now()) - watch.window / 2
+        rows = ", ".join(f"('{one['prompt']}', {one['prediction'] != one['label']})" for one in self._answered())
+        client.create_dataset(table.split(".")[1])
+        client.query_and_wait(
+            f"CREATE TABLE `{table}` AS SELECT TIMESTAMP '{at:%F %T}' AS routed_at, '{version}' AS version, * "
+            f"FROM UNNEST(ARRAY<STRUCT<prompt STRING, passed_on BOOL>>[{rows}])"
+        )
+        # The watch has found no log so far, and would wait ten minutes to try again.
+        store = cloud_ports(DEPLOYMENT).store
+        for key in store.keys("watches/support/cursor/"):
+            store.delete(key)
+
+    def _measure(self, version: str) -> None:
+        answers = self._folder / "answers.jsonl"
+        answers.write_text("\n".join(map(json.dumps, self._answered())))
         self._command("submit", str(answers), "--suite=support", f"--label=model_version={version}", "--wait")
 
     def _alert_on(self, gauge: str, above: float, remedy: str, version: str) -> None:
         def notify(notification: dict[str, Any]) -> None:
-            if notification["incident"]["metric"]["labels"].items() >= {
-                ("suite", "support"),
-                ("model_version", version),
-            }:
+            labels = notification["incident"]["metric"]["labels"]
+            if (labels.get("suite") or labels.get("watch"), labels.get("model_version")) == ("support", version):
                 self._publish(notification)
 
         policy = Policy(f"Support: {gauge} over {above}", METRIC_PREFIX + gauge, above, {"remedy": remedy}, notify)

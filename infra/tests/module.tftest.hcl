@@ -166,7 +166,7 @@ run "destroyed" {
 
   assert {
     error_message = "The data must stay."
-    condition     = length(google_storage_bucket.data) == 2 && length(google_bigquery_table.table) == 2
+    condition     = length(google_storage_bucket.data) == 2 && length(google_bigquery_table.table) == 3
   }
 }
 

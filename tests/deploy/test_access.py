@@ -35,9 +35,22 @@ CI, PEOPLE = "serviceAccount:ci@acme-prod.iam.gserviceaccount.com", "group:on-ca
         ("storage.objects.delete", f"{STATE}/ledger/books/1/1.json", set()),
         ("storage.objects.delete", f"{STATE}/quarantined/1.json", {"advance_remedy"}),
         ("storage.objects.get", f"{STATE}/replies/1", {"score_shard"}),
-        ("storage.objects.get", f"{STATE}/ended/1.json", {"on_eval_request", "finish_run", "sweep", CI, PEOPLE}),
+        (
+            "storage.objects.get",
+            f"{STATE}/ended/1.json",
+            {
+                "on_eval_request",
+                "finish_run",
+                "advance_remedy",
+                "watch_traffic",
+                "sweep",
+                CI,
+                PEOPLE,
+                "group:leads@example.com",
+            },
+        ),
         ("storage.objects.get", "projects/_/buckets/acme-holdout/objects/other.jsonl", set()),
-        ("storage.objects.get", "projects/_/buckets/acme-ml/objects/data/train.jsonl", set()),
+        ("storage.objects.get", "projects/_/buckets/acme-ml/objects/data/train.jsonl", {"watch_traffic"}),
         ("secretmanager.versions.access", "projects/acme-prod/secrets/slack-webhook/versions/1", {"send_notice"}),
         ("secretmanager.versions.access", "projects/acme-prod/secrets/partner/versions/1", {"score_shard"}),
     ],
@@ -50,7 +63,7 @@ def test_who_may(permission, resource, who):
 
 def test_with_no_remedies_nothing_can_be_changed_in_vertex():
     roles = {right.role for rights in grants(Config(), ACME).values() for right in rights}
-    assert roles & CUSTOM.keys() == {"appendRows", "callModels"}
+    assert roles & CUSTOM.keys() == {"appendRows", "callModels", "recordLineage"}
 
 
 def test_open_work_cannot_pose_as_an_alert(tmp_path):

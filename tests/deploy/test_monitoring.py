@@ -11,6 +11,7 @@ from google.cloud.monitoring_dashboard_v1 import Dashboard
 
 from scoreloop.core.gauges import GAUGES, Event
 from scoreloop.core.topology import METRIC_PREFIX, Topic
+from tests.support.watching import UP, WATCH, requests, serve
 from tests.support.world import World
 
 # From Google's lists of metrics and of monitored resources.
@@ -88,7 +89,7 @@ def check_promql(known, query):
 
 
 def test_policies(rendered, known):
-    assert len(rendered["monitoring_alert_policy"]) == 17
+    assert len(rendered["monitoring_alert_policy"]) == 20
     for policy in rendered["monitoring_alert_policy"].values():
         [condition] = policy["conditions"]
         [(threshold, promql)] = [(one, None) for one in condition["condition_threshold"]] + [
@@ -124,8 +125,9 @@ def test_the_dashboard(rendered, known):
 
 
 def test_the_descriptors_are_exactly_what_the_code_writes(tmp_path, rendered):
-    world = World(tmp_path, suites={"live": {"production": True, "gates": ["exact_match>=0"], "notify": "pass"}})
-    world.request({"suite": "live", "rows": [{"response": "a", "reference": "a"}], "labels": {"version": "2"}})
+    live = {"production": True, "gates": ["exact_match>=0"], "notify": "pass"}
+    world = World(tmp_path, suites={"live": live}, watches={"faq": WATCH | UP | {"suite": "live", "lag_windows": 1}})
+    serve(serve(world, requests()), requests())
     written = {METRIC_PREFIX + point.name: set(point.labels) for point in world.drain().points}
     descriptors = rendered["monitoring_metric_descriptor"].values()
     assert written == {one["type"]: {label["key"] for label in one["labels"]} for one in descriptors}

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -96,7 +97,10 @@ def test_every_setting_that_a_function_reads_is_given(rendered, packaged, monkey
             changed.setattr(os, "environ", given)
             handlers = _handlers.__wrapped__()
         assert given.asked == given.keys() - {"THREADS"}  # which functions-framework reads
-        assert (handlers.deployment, config_hash(handlers.config)) == (ACME, config_hash(load_config(CONFIG)))
+        assert (handlers.deployment, config_hash(handlers.config)) == (
+            replace(ACME, region="europe-west1"),
+            config_hash(load_config(CONFIG)),
+        )
 
 
 def test_no_other_module_reads_a_setting():

@@ -69,6 +69,7 @@ def stack(cloud, data_bucket, tmp_path_factory):
         settings = {
             "suites": SUITES | demo["suites"],
             "models": MODELS | demo["models"],
+            "watches": demo["watches"],
             "allowed_buckets": ["eventarc"],
         } | TABLES
         remedies = {name: scenario.remedy for name, scenario in scenarios.items()} | demo["remedies"]

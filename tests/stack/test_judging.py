@@ -71,9 +71,8 @@ def test_a_pinned_baseline_a_calibration_and_waves(stack, models, cli):
     result = result_of(upload("early/b.jsonl", jsonl(rows[::-1])))
     assert (result.verdict, result.stopped_early, result.baseline.source) == ("pass", True, first)
     assert result.metrics["coherence"].calibration.calibrated
-    counts = bigquery(
-        f"SELECT status, COUNT(*) AS n FROM scores WHERE run_id = '{result.run_id}' GROUP BY 1 ORDER BY 1"
-    )
+    which = f"run_id = '{result.run_id}' AND metric = 'coherence'"
+    counts = bigquery(f"SELECT status, COUNT(*) AS n FROM scores WHERE {which} GROUP BY 1 ORDER BY 1")
     assert [row["n"] for row in counts] == [result.rows_judged, 300 - result.rows_judged]
     assert (
         cli("compare", first, result.run_id, project, "--json").json["metrics"]["coherence"]["baseline"]["difference"]

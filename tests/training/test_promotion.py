@@ -222,7 +222,7 @@ def test_from_a_laptop(cli, vertex, server):
         (settings(production=True), "cannot be a production suite"),
         (settings(CUSTOM_JOB | {"data": "gs://acme-ml/"}), "is the training data"),
         (settings(promote={"holdout": {"time_column": "at", "days": 7}}), "pass {cutoff}"),
-        (settings(promote={"steps": [10, 100]}), r"\[100\]"),
+        (settings(promote={"steps": [10, 100]}), "a canary needs a watch"),
         (
             {"remedies": {"fix": ROLLBACK | {"then": "ship"}, "ship": PROMOTE}, "suites": {"release": RELEASE}},
             "follows an evaluation",

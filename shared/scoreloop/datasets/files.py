@@ -137,7 +137,7 @@ def _parquet_blocks(stream: IO[bytes], typed: bool) -> Iterator[Block]:
             # Short texts stay in their dictionaries, and so take no more room than the file says.
             texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
             file = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=texts, **settings)
-            yield from map(pa.table, file.iter_batches(rows))
+            yield from map(pa.table, file.iter_batches(rows, use_threads=False))
             return
         # A dictionary can make rows of text far larger than the file says.
         only_numbers = all(map(pa.types.is_primitive, file.schema_arrow.types))

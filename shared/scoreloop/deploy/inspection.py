@@ -69,7 +69,7 @@ class Inspection:
                 "it has no uniform access": not access.get("uniformBucketLevelAccess", {}).get("enabled"),
                 "it can be made public": access.get("publicAccessPrevention") != "enforced",
                 "its lifecycle rules are not those of retention_days": ages
-                != ({(days, *wanted["expiring"])} if days else set()),
+                != ({(days, *sorted(wanted["expiring"]))} if days else set()),
             }
             yield judged(subject, "private, with the right lifecycle", faults)
 

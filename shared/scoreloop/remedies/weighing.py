@@ -53,8 +53,8 @@ def contests(pairs: Pairs, margin: float, uncalibrated: Iterable[str] = ()) -> l
             Contest(
                 signal=name,
                 pairs=len(new),
-                new=float(np.mean(new)) if new else None,
-                old=float(np.mean(old)) if old else None,
+                new=float(np.mean(new)) if len(new) else None,
+                old=float(np.mean(old)) if len(old) else None,
                 worse=log_gain(-differences) >= bar,
                 better=log_gain(differences) >= bar,
                 assurance=log_gain(differences, -margin) / -math.log(_ERROR),

@@ -70,11 +70,24 @@ def p_value(first: Floats, second: Floats) -> float:
     return float(chdtrc(freedom, 2 * _information(table) / (1 + excess)))
 
 
+def _even_handed(before: Floats, after: Floats, new: dict[str, int]) -> Floats:
+    """The baseline chose the categories, so on a long tail "all others" is fuller on the other side by chance alone."""
+    table = np.array([before, after])
+    if before[-2]:
+        # Those that only just made the list of the commonest.
+        lucky = np.flatnonzero(before[:-2] < 2 * before[:-2].min() + 10)
+        table[:, -2] += table[:, lucky].sum(axis=1)
+        return np.delete(table, lucky, axis=1)
+    apart = np.array([*(times for name, times in new.items() if name != UNNAMED), *[1] * new.get(UNNAMED, 0)], float)
+    return np.hstack([np.delete(table, -2, axis=1), [np.zeros(len(apart)), apart]])
+
+
 def compared(feature: Feature, counts: np.ndarray, new: dict[str, int], tests: int) -> FeatureDrift:
     """`new` counts the categories that the baseline never had, and `tests` is the number of features."""
     before, after = np.array(feature.counts, float), counts.astype(float)
     measure = "l_infinity" if feature.is_categorical else "jensen_shannon"
-    nulls, chance = [float(side[-1] / side.sum()) for side in (before, after)], p_value(before, after)
+    nulls = [float(side[-1] / side.sum()) for side in (before, after)]
+    chance = p_value(*(_even_handed(before, after, new) if feature.is_categorical else (before, after)))
     distance, findings = jensen_shannon(before, after), list[str]()
     if jensen_shannon(*(np.array([rate, 1 - rate]) for rate in nulls)) > THRESHOLDS["jensen_shannon"]:
         findings.append(f"nulls went from {nulls[0]:.0%} to {nulls[1]:.0%}")

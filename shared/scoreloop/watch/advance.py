@@ -54,7 +54,7 @@ def watch_traffic(ports: Ports, config: Config, project: str | None, name: str) 
     except BadInput as error:
         # The cause may quote a row, so people are sent to look.
         log("watch cannot read its source", logging.ERROR, watch=name)
-        cause = f"its source cannot be read; `scoreloop watch {name}` says why"
+        cause = f"its source cannot be read; `scoreloop watch {name}` says why, unless watch_traffic lacks a right"
         post_notice(ports, notice_of(config.watches[name], name, f"{now:%F} {type(error).__name__}", cause, ports))
 
 

@@ -75,6 +75,9 @@ def _held(blocks: Iterable[Block]) -> tuple[dict[str, list[pa.Array]], int]:
 
 def _compact(column: pa.Array) -> pa.Array:
     """Numbers take less room than their text. With a leading zero they are codes."""
+    if pa.types.is_dictionary(column.type):
+        # Parquet's reader leaves a megabyte or two to spare in each dictionary.
+        return pa.DictionaryArray.from_arrays(column.indices, pa.concat_arrays([column.dictionary]))
     if pa.types.is_string(column.type) and not pc.any(pc.match_substring_regex(column[:200], r"^0\d")).as_py():
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.float64())
