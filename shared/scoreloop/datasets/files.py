@@ -129,11 +129,11 @@ def _parquet_blocks(stream: IO[bytes], typed: bool) -> Iterator[Block]:
 
     try:
         # Without a buffer size, a whole row group is read at once.
-        settings = {"buffer_size": BLOCK_BYTES, "pre_buffer": False, "page_checksum_verification": True}
+        settings = {"buffer_size": 2**16, "pre_buffer": False, "page_checksum_verification": True}
         file = pq.ParquetFile(stream, **settings)
         size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
         _check_density(size, stream.seek(0, 2))
-        if typed and (rows := min(8 * BLOCK_BYTES * file.metadata.num_rows // max(size, 1), 2**16)) > BLOCK_ROWS:
+        if typed and (rows := min(8 * BLOCK_BYTES * file.metadata.num_rows // max(size, 1), 2**14)) > BLOCK_ROWS:
             # Short texts stay in their dictionaries, and so take no more room than the file says.
             texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
             file = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=texts, **settings)
