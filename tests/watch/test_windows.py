@@ -8,7 +8,7 @@ from scoreloop.core.config import load_config
 from scoreloop.stats.burn import Count, budget_left, speed_of
 from tests.support.data import jsonl, write
 from tests.support.fleet import ENDPOINT, MODEL, ROLLBACK, Fleet
-from tests.support.model_server import refusal
+from tests.support.model_server import Say, refusal
 from tests.support.watching import LIVE, LOG, UP, WATCH, log, requests, serve
 from tests.support.world import WRITES, Killed
 
@@ -184,3 +184,18 @@ def test_a_source_that_cannot_be_read_is_reported_and_read_later(watched):
     assert ["cannot be read" in one.title for one in world.notices()] == [True]
     log(world, requests(), NOON - timedelta(minutes=1))
     assert (LOG in world.bucket.objects, found(world.tick(minutes=11), "traffic", "row_count")) == (True, [(100,)])
+
+
+def test_a_model_gives_the_embeddings(watched, server):
+    def embed(call):
+        word = call.body["instances"][0]["content"].split()[0]
+        values = [float(word == "Parcel"), float(word == "Refund"), *[0.1] * 14]
+        return Say(body={"predictions": [{"embeddings": {"values": values}}]})
+
+    server.say = embed
+    model = {"kind": "vertex_endpoint", "model": ENDPOINT}
+    model |= {"request": {"content": "{prompt}"}, "response": "predictions[0].embeddings.values"}
+    world = watched(config={"models": {"embedder": model}}, embedding_model="embedder", lag_windows=1)
+    for word in ("Parcel", "Refund"):
+        serve(world, requests(prompt=f"{word} is late, please help", response=None))
+    assert {name for name, alarm in found(world, "drift", "name", "alarm") if alarm} == {"prompt_embedding.remoteness"}
