@@ -194,7 +194,7 @@ def test_a_model_gives_the_embeddings(watched, server):
 
     server.say = embed
     model = {"kind": "vertex_endpoint", "model": ENDPOINT}
-    model |= {"request": {"content": "{prompt}"}, "response": "predictions[0].embeddings.values"}
+    model |= {"request": {"content": "{prompt}"}, "response_path": "predictions[0].embeddings.values"}
     world = watched(config={"models": {"embedder": model}}, embedding_model="embedder", lag_windows=1)
     for word in ("Parcel", "Refund"):
         serve(world, requests(prompt=f"{word} is late, please help", response=None))
