@@ -19,7 +19,7 @@ demo-loop: tools
 
 # Without the emulators, the tests that need them skip with the reason, or fail if CI=true.
 test: lint .tools/pipelines/installed
-	-$(BIN)/python -m infra.local.tools
+	-$(BIN)/python -m infra.local.tools --chromium
 	$(BIN)/pytest
 
 lint: .venv/test.installed

@@ -13,6 +13,7 @@ PYTHON = ENVIRONMENT / "bin" / "python"
 REQUIREMENTS = ROOT / "requirements" / "emulators.txt"
 _INSTALLED = ENVIRONMENT / "installed.txt"
 _JAR = "platform/pubsub-emulator/lib/cloud-pubsub-emulator-*all.jar"
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 TERRAFORM = TOOLS / "terraform"
 _TERRAFORM_PACKAGES = ("terraform=1.15.5", "terraform-provider-google=7.33.0", "tflint=0.62.1")
 _TERRAFORM_SETTINGS = f"""# {" ".join(_TERRAFORM_PACKAGES)}
@@ -78,6 +79,21 @@ def offline_terraform() -> dict[str, str]:
     return {"PATH": path, "TF_CLI_CONFIG_FILE": str(TERRAFORM / "terraformrc"), "CHECKPOINT_DISABLE": "1"}
 
 
+def chromium() -> str:
+    found = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _BROWSERS)), None)
+    if found is None:
+        raise MissingTool("no Chromium: install it, or set CHROMIUM to its program")
+    return found
+
+
+def install_chromium() -> None:
+    """Only where that needs no password, as in a Debian container."""
+    if not any(map(shutil.which, _BROWSERS)) and shutil.which("apt-get") and os.geteuid() == 0:
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        install = ["apt-get", "install", "-qqy", "--no-install-recommends", "chromium", "fonts-dejavu-core"]
+        subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+
+
 def _has_terraform() -> bool:
     return (TERRAFORM / "terraformrc").exists() and (TERRAFORM / "terraformrc").read_text() == _TERRAFORM_SETTINGS
 
@@ -118,5 +134,7 @@ if __name__ == "__main__":
     try:
         install()
         install_terraform()
+        if "--chromium" in sys.argv:
+            install_chromium()
     except subprocess.CalledProcessError:
         sys.exit("The tools could not be installed.")

@@ -17,6 +17,7 @@ from scoreloop.core.topology import project_or_default
 from scoreloop.models.media import MediaAccess
 from scoreloop.reports.progress import ProgressBar
 from scoreloop.reports.rows_out import ROW_ENDINGS, check_destination, write_judgments, write_rows
+from scoreloop.reports.writing import REPORT_ENDINGS, write_report
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.selection import Selection
 from scoreloop.state.plan import ANSWER_OF
@@ -54,6 +55,7 @@ class Options(TypedDict, total=False):
     project: str | None
     budget: float | None
     max_calls: int | None
+    report: PathLike | Sequence[PathLike] | None
     rows_out: PathLike | None
     judgments_out: PathLike | None
     config: ConfigSource
@@ -144,12 +146,15 @@ def evaluate(
     inputs = [file for address in on_disk for file in home.ports.datasets.files(address)]
     rows_out = _destination(options.get("rows_out"), inputs, *ROW_ENDINGS)
     judgments_out = _destination(options.get("judgments_out"), inputs, ".jsonl")
+    reports = [_destination(path, inputs, *REPORT_ENDINGS) for path in addresses_of(options.get("report"))]
     if dry_run:
         return home.estimate(data, name, casting, selection)
     with ProgressBar() as progress:
         result = home.run(data, name, casting, selection, progress)
     if result.status == "failed":
         raise Unavailable(result.reason)
+    for path in filter(None, reports):
+        write_report(home.store, result, path)
     if rows_out:
         write_rows(RunState(home.store, result.run_id), rows_out)
     if judgments_out:

@@ -91,6 +91,6 @@ def calibrate(run: Any, metric: str | None = None, **options: Unpack[Options]) -
         )
         metric = metric and next(iter(result.metrics))
     else:
-        result = stored.result(run)
+        result = stored.reviewed(run)
     found = calibrate_run(stored.ports, result, metric, min_kappa)
     return found.model_copy(update={"stored_as": stored.address_of(found.stored_as)})

@@ -1,7 +1,6 @@
 """Remedies from Python."""
 
 import base64
-import getpass
 import json
 import os
 import shlex
@@ -17,6 +16,7 @@ from scoreloop.core.config import DEFAULT_HOME, Config, ConfigSource, load_confi
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.messages import Delivery, Message
 from scoreloop.core.topology import Deployment, Topic
+from scoreloop.core.users import this_user
 from scoreloop.remedies import people
 from scoreloop.remedies.alerts import handle_alert, read_alert
 from scoreloop.remedies.opening import follow_ups
@@ -127,10 +127,7 @@ class Loop:
         return people.find(self._follower.ports.store, action_id)
 
     def _word(self, note: str = "") -> ledger.Word:
-        name = "a person"
-        with suppress(OSError, KeyError):  # a container's user may have no name
-            name = getpass.getuser()
-        return ledger.Word(by=name, at=self._follower.ports.now(), note=note[:500])
+        return ledger.Word(by=this_user(), at=self._follower.ports.now(), note=note[:500])
 
     def _report(self, action_id: str, earlier: tuple[str, ...] = ()) -> ActionReport:
         action = None

@@ -17,6 +17,7 @@ from scoreloop.datasets.shaping import unpacked
 from scoreloop.datasets.source import Block, named_blocks
 from scoreloop.datasets.times import time_in
 from scoreloop.ports import Ports
+from scoreloop.reports.rows_out import check_destination, replacing
 from scoreloop.sources import Sources
 from scoreloop.watch.drifting import drift_from
 from scoreloop.watch.profiling import profile_of
@@ -32,6 +33,7 @@ def drift(
     *,
     ignore: str | Sequence[str] = (),
     profile_out: PathLike | None = None,
+    report: PathLike | None = None,
     project: str | None = None,
     config: ConfigSource = None,
     home: PathLike = DEFAULT_HOME,
@@ -39,8 +41,9 @@ def drift(
     """Each side is a dataset as `evaluate` takes it. The baseline may also be a file that `profile_out` has written."""
     ports, loaded = Folder(Path(home), project=project_or_default(project)).ports, load_config(config)
     ignored = [ignore] if isinstance(ignore, str) else list(ignore)
-    if profile_out and not str(profile_out).endswith(PROFILE):
-        raise BadInput(f"{profile_out}: its name must end in {PROFILE}")
+    for path, ending in ((profile_out, PROFILE), (report, ".html")):
+        if path:
+            check_destination(Path(path), [ending])
     if [name.endswith(PROFILE) for name in addresses_of(baseline)] == [True]:
         profile = _read_profile(ports, addresses_of(baseline)[0])
     else:
@@ -53,10 +56,13 @@ def drift(
             f"the two have no column in common: {listed(found.features, 5)} against {listed(found.new_columns, 5)}"
         )
     if profile_out:
-        from scoreloop.reports.rows_out import replacing
-
         with replacing(Path(profile_out)) as file:
             file.write(profile.to_bytes())
+    if report:
+        from scoreloop.reports.report import drift_report
+
+        with replacing(Path(report)) as file:
+            file.write(drift_report(found).encode())
     return found
 
 

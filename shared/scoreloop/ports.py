@@ -126,6 +126,8 @@ class Ports:
     pins: Store
     now: Callable[[], datetime] = utc_now
     keeps_lineage: bool = False
+    # Where a browser finds the store's objects. If there is such a place, each run's report is stored.
+    store_url: str | None = None
     # How long one delivery may go on starting model calls.
     calling_seconds: float | None = None
     # Functions of the caller's, which no plan can name: models by their part, and metrics by their definition.

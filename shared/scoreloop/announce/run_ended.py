@@ -46,7 +46,7 @@ def _notice(result: Result, suite: Suite, ending: str) -> Notice:
         "info" if ending == "pass" else "error" if ending == "fail" and suite.production else "warning"
     )
     values = (f"{name} {summary.value:.4g}" for name, summary in result.metrics.items() if summary.value is not None)
-    facts = {"Run": result.run_id, "Dataset": result.dataset, "Metrics": ", ".join(values)}
+    facts = {"Run": result.run_id, "Dataset": result.dataset, "Metrics": ", ".join(values), "Report": result.report}
     # Any other reason may quote a row, and a chat is not where rows are kept.
     reasons = [f"{gate.gate}: {gate.reason}" for gate in result.gates if gate.verdict == "fail"]
     return Notice(

@@ -12,6 +12,7 @@ from scoreloop.cli.results import print_result
 from scoreloop.core.config import DEFAULT_HOME
 from scoreloop.core.errors import BadInput
 from scoreloop.core.results import Result
+from scoreloop.core.tabulating import ending
 from scoreloop.state.endings import ended, ended_ids
 
 _MOST_SHOWN = 1000
@@ -37,11 +38,7 @@ def runs(
 
 
 def _run_line(result: Result) -> list[Any]:
-    return [result.run_id, result.suite, f"{result.rows:,}", _ending(result), result.dataset]
-
-
-def _ending(result: Result) -> str:
-    return result.verdict or "no gates" if result.status == "completed" else "could not run"
+    return [result.run_id, result.suite, f"{result.rows:,}", ending(result), result.dataset]
 
 
 def show(
@@ -60,7 +57,7 @@ def show(
     from scoreloop.wiring.stored import StoredRuns
 
     stored = StoredRuns(home, project)
-    result = stored.result(run)
+    result = stored.result(run) if project else stored.reviewed(run)
     if rows_out:
         write_rows(RunState(stored.ports.store, result.run_id), rows_out)
     if judgments_out:

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from scoreloop.cli import decisions, deployed, history, remedies, scoring, setup, training, watching
+from scoreloop.cli import decisions, deployed, history, people, remedies, scoring, setup, training, watching
 from scoreloop.cli.render import printable
 from scoreloop.core.errors import BadInput, ScoreloopError
 from scoreloop.core.version import VERSION
@@ -23,6 +23,10 @@ for _command in (
     history.query,
     decisions.compare,
     decisions.calibrate,
+    people.report,
+    people.review,
+    people.synthesize,
+    people.sample,
     watching.drift,
     watching.watch,
     setup.init,

@@ -30,6 +30,7 @@ JoinKey = Annotated[
 RowsOut = Annotated[
     Path | None, Option("--rows-out", metavar="FILE", help="Write the rows and their scores: .jsonl, .csv, .parquet.")
 ]
+REPORT_HELP = "Write a report: .html, .md for a pull request, or .xml for JUnit. Repeat it for more."
 JudgmentsOut = Annotated[
     Path | None, Option("--judgments-out", metavar="FILE.jsonl", help="Write the pairwise judgments.")
 ]

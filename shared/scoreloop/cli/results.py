@@ -32,6 +32,8 @@ def print_result(result: Result, as_json: bool) -> None:
     print_slices(result)
     if result.models:
         print(f"\nUsed {_usage(result.usage)}")
+    if result.report:
+        say(f"Report: {result.report}")
     if result.verdict:
         print()
         findings = [(gate.verdict, f"{gate.gate}: {gate.reason}") for gate in result.gates]

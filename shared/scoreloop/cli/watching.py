@@ -20,6 +20,7 @@ def drift(
     current: Annotated[str, Argument(help="A dataset.")],
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave this column out.")] = None,
     profile_out: Annotated[Path | None, Option(metavar="FILE.profile", help="Keep the baseline's profile.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Draw both distributions of each column.")] = None,
     project: options.Project = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
@@ -29,7 +30,14 @@ def drift(
     from scoreloop import monitoring
 
     found = monitoring.drift(
-        baseline, current, ignore=ignore or (), profile_out=profile_out, project=project, config=config, home=home
+        baseline,
+        current,
+        ignore=ignore or (),
+        profile_out=profile_out,
+        report=report,
+        project=project,
+        config=config,
+        home=home,
     )
     if as_json:
         print(found.model_dump_json())

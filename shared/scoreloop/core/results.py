@@ -19,6 +19,7 @@ from scoreloop.core.findings import (
 )
 from scoreloop.core.records import Record, Stored
 from scoreloop.core.roles import Role
+from scoreloop.core.tabulating import for_a_notebook
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 RunStatus = Literal["completed", "rejected", "superseded", "failed"]
@@ -113,6 +114,10 @@ class Result(RunHeader, Stored):
     baseline: Pairing | None = None
     regressed_slices: list[Regression] = []
     usage: Usage = Usage()
+    report: str | None = None  # a deployment's link to it
+
+    def _repr_html_(self) -> str:
+        return for_a_notebook(self)
 
     @property
     def model_version(self) -> str | None:

@@ -40,6 +40,7 @@ EXPIRING = [
     "ended/",
     "evidence/",
     "samples/",
+    "trends/",
     "watches/",
     "lineage/",
     "notices/",
@@ -49,7 +50,7 @@ EXPIRING = [
     "runs/",
     "windows/",
 ]
-KEPT = ["baselines/", "calibrations/", "ledger/", "quarantined/", "schedules/", "unchecked/"]
+KEPT = ["baselines/", "calibrations/", "ledger/", "quarantined/", "reviews/", "schedules/", "unchecked/"]
 RUNTIME = "python313"
 _PUBSUB_MOST_DAYS = 7
 _CHANNEL_LABELS = {"email": "email_address", "sms": "number", "slack": "channel_name", "pubsub": "topic"}

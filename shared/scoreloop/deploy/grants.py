@@ -57,7 +57,7 @@ _FUNCTIONS = {
         "open/ runs/",
     ),
     "score_shard": _Needs((Topic.SHARDS, Topic.FINISH), "", "allowances/ replies/", "runs/"),
-    "finish_run": _Needs((Topic.SHARDS, Topic.RESULTS), "", "ended/ runs/", "open/"),
+    "finish_run": _Needs((Topic.SHARDS, Topic.RESULTS), "", "ended/ runs/", "open/ trends/"),
     "on_run_ended": _Needs(
         (Topic.LINEAGE, Topic.ALERTS, Topic.NOTICES), "", "notices/ open/lineage- open/notice- runs/", "unchecked/"
     ),
@@ -95,7 +95,7 @@ _OPERATORS = _Needs(
 
 
 _EVALUATING = _Needs((Topic.REQUESTS,), "ended/", "ledger/trials/")
-_REVIEWERS = _Needs((), "ended/ runs/", "", "baselines/ calibrations/")
+_REVIEWERS = _Needs((), "ended/ runs/ trends/", "reviews/", "baselines/ calibrations/")
 
 
 def grants(config: Config, deployment: Deployment) -> dict[str, list[Right]]:

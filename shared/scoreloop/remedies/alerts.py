@@ -126,6 +126,7 @@ def _of_run(config: Config, result: Result, now: datetime) -> Reading:
         at=result.data_since or result.started_at,
         severity=suite.severity,
         doubt=Unchecked.of(result).doubt(of_gates=True),
+        link=result.report,
         version=result.model_version,
         dataset=result.dataset,
     )

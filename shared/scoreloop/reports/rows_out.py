@@ -18,6 +18,7 @@ from scoreloop.core.roles import LIST_ROLES, Role
 from scoreloop.datasets.cells import as_text, encoder
 from scoreloop.datasets.source import Row
 from scoreloop.state.plan import Plan
+from scoreloop.state.rows import by_shard
 from scoreloop.state.runs import RunState
 from scoreloop.state.scores import generated_in, readable
 from scoreloop.state.study import BASELINE
@@ -36,13 +37,13 @@ def check_destination(path: Path, endings: Collection[str]) -> None:
         raise BadInput(f"{path}: {'is a folder' if path.is_dir() else 'its folder does not exist'}")
 
 
-def write_rows(run: RunState, path: Path) -> None:
+def write_rows(run: RunState, path: Path, positions: list[int] | None = None) -> None:
     check_destination(path, ROW_ENDINGS)
     plan = run.plan()
     if plan is None:
         raise BadInput(f"run {run.run_id} scored no rows")
     with replacing(path, run.run_id) as file:
-        _WRITERS[path.suffix.lower()](_Rows(run, plan), file)
+        _WRITERS[path.suffix.lower()](_Rows(run, plan, positions), file)
 
 
 def write_judgments(run_id: str, batches: Iterable[pa.RecordBatch], path: Path) -> None:
@@ -68,8 +69,8 @@ def replacing(path: Path, run_id: str | None = None) -> Iterator[IO[bytes]]:
 
 
 class _Rows:
-    def __init__(self, run: RunState, plan: Plan) -> None:
-        self._run, self._plan = run, plan
+    def __init__(self, run: RunState, plan: Plan, positions: list[int] | None) -> None:
+        self._run, self._plan, self._places = run, plan, None if positions is None else dict(by_shard(plan, positions))
         self.outcome_types = {f"{key}/{part}": kind for key in plan.metrics for part, kind in _OUTCOME_TYPES.items()}
         self.outcome_types |= {f"{key}/details": pa.string() for key, metric in plan.metrics.items() if metric.part}
         self.outcome_types |= {f"{key}/baseline_score": pa.float64() for key in plan.metrics if plan.compares(key)}
@@ -77,8 +78,10 @@ class _Rows:
         self.names = list(dict.fromkeys([*plan.layout.names, *generated, *self.outcome_types]))
 
     def shards(self) -> Iterator[dict[str, list[Any]]]:
-        for shard in self._plan.shards:
+        for shard in self._places or self._plan.shards:
             rows, scores = self._run.input(self._plan, shard), self._run.scores_and_traits(self._plan, shard)
+            if self._places:
+                rows, scores = rows.take(self._places[shard]), scores.take(self._places[shard])
             columns = {name: self._as_given(role, rows) for role, name in self._plan.layout.roles.items()}
             columns |= {name: values.to_pylist() for name, values in generated_in(scores).items()}
             for key in self._plan.metrics:
@@ -106,16 +109,16 @@ def _write_jsonl(rows: _Rows, file: IO[bytes]) -> None:
 def _write_csv(rows: _Rows, file: IO[bytes]) -> None:
     with io.TextIOWrapper(file, "utf-8", newline="") as text:
         writer = csv.writer(text)
-        writer.writerow(map(_spreadsheet_cell, rows.names))
+        writer.writerow(map(spreadsheet_cell, rows.names))
         for columns in rows.shards():
             cells = (
-                values if rows.outcome_types.get(name) == pa.float64() else map(_spreadsheet_cell, values)
+                values if rows.outcome_types.get(name) == pa.float64() else map(spreadsheet_cell, values)
                 for name, values in columns.items()
             )
             writer.writerows(zip(*cells, strict=True))
 
 
-def _spreadsheet_cell(value: Any) -> str | None:
+def spreadsheet_cell(value: Any) -> str | None:
     """A leading apostrophe stops a spreadsheet from running text as a formula."""
     text = as_text(value)
     return f"'{text}" if text and _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -6,13 +6,13 @@ from scoreloop.core.errors import BadInput, listed, unknown
 from scoreloop.core.findings import MIN_KAPPA, Calibrated, Disagreement, Measured
 from scoreloop.core.results import Result
 from scoreloop.ports import Ports
-from scoreloop.runs.labels import on_scale
-from scoreloop.runs.revisiting import abridged, plan_of, rows_at
+from scoreloop.runs.reviewed import Reviewed
+from scoreloop.runs.revisiting import abridged
 from scoreloop.state.calibrations import store_calibration
 from scoreloop.state.plan import Plan
+from scoreloop.state.rows import by_shard, plan_of, rows_at
 from scoreloop.state.runs import RunState
-from scoreloop.state.study import LABELS
-from scoreloop.stats.agreement import BASELINE, CANDIDATE, TIE, Scale
+from scoreloop.stats.agreement import BASELINE, CANDIDATE, TIE
 
 _CHOICES = {BASELINE: "BASELINE", TIE: "TIE", CANDIDATE: "CANDIDATE"}
 
@@ -31,7 +31,7 @@ def calibrate_run(ports: Ports, result: Result, metric: str | None, min_kappa: f
         min_kappa=MIN_KAPPA if min_kappa is None else min_kappa,
         agreement=summary.agreement,
     )
-    disagreements = _disagreements(run, plan, key, Scale(summary.agreement.scale, plan.usable_metrics()[key].bounds))
+    disagreements = _disagreements(Reviewed(run, plan, key))
     found = dict(measured) | dict(measured.calibration())
     return Calibrated(**found, stored_as=store_calibration(ports.pins, measured), disagreements=disagreements)
 
@@ -48,21 +48,19 @@ def _chosen(plan: Plan, result: Result, metric: str | None) -> str:
         raise BadInput(f"which of {listed(labelled)} did people label? Name it with --metric")
     if not labelled:
         faults = (note for note in result.notes if note.startswith(tuple(f"{key} has no " for key in judged)))
-        raise BadInput(next(faults, f"no scored row of run {result.run_id} has a human_label"))
+        raise BadInput(next(faults, f"no scored row of run {result.run_id} has a human_label; see `scoreloop review`"))
     return labelled[0]
 
 
-def _disagreements(run: RunState, plan: Plan, key: str, scale: Scale) -> list[Disagreement]:
+def _disagreements(reviewed: Reviewed) -> list[Disagreement]:
     """The widest first."""
-    found = []
-    for shard in plan.shards:
-        table = run.scores_and_traits(plan, shard)
-        judge = table[f"{key}/score"].to_numpy()
-        people = on_scale(table[LABELS + plan.study.labels[key].column].to_numpy(), scale)
-        differ = (scale.classes(judge) != scale.classes(people)) & ~np.isnan(judge + people)
-        for row in np.flatnonzero(differ).tolist():
-            said = table[f"{key}/explanation"][row].as_py()
-            found.append((-abs(judge[row] - people[row]), plan.bounds[shard] + row, judge[row], people[row], said))
+    run, plan, key, scale = reviewed.run, reviewed.plan, reviewed.key, reviewed.scale
+    judge, people, found = reviewed.judge, reviewed.people(), []
+    differ = np.flatnonzero((scale.classes(judge) != scale.classes(people)) & ~np.isnan(judge + people))
+    for shard, places in by_shard(plan, differ):
+        reasons = run.scores(shard)[f"{key}/explanation"].take(places).to_pylist()
+        for row, said in zip((places + plan.bounds[shard]).tolist(), reasons, strict=True):
+            found.append((-abs(judge[row] - people[row]), row, judge[row], people[row], said))
     rows, names = rows_at(run, plan, (one[1] for one in found)), _CHOICES if scale.kind == "pairwise" else {}
     return [
         Disagreement(

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from scoreloop.core.config import NONE, Suite
 from scoreloop.core.errors import BadInput, shorten
+from scoreloop.core.nested import name_key
+from scoreloop.core.roles import ACCEPTED_BY, SYNTHESIZED_BY
 from scoreloop.metrics.columns import Column, find_column
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch
@@ -17,7 +19,7 @@ from scoreloop.ports import Store
 from scoreloop.runs.baselines import Found
 from scoreloop.runs.comparing import plan_comparison
 from scoreloop.runs.keys import hashes
-from scoreloop.runs.labels import label_column, read_labels
+from scoreloop.runs.labels import BLANKS, label_column, read_labels
 from scoreloop.state.calibrations import calibration_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
@@ -40,6 +42,7 @@ class Design:
             with self._allowed_to_lack():
                 self._slice(name)
         self._label()
+        self._count_unaccepted()
         self._comparing = plan_comparison(run, plan, found, profile, is_named=suite.compare_with is not None)
         if self._comparing.places is not None:
             self._traits[PARTNER] = self._comparing.places
@@ -115,6 +118,18 @@ class Design:
             if read := read_labels(column.column, pa.concat_arrays(list(self._texts(column)))):
                 labels[column], self._traits[LABELS + column.column] = read
         self._fields["labels"] = {key: labels[column] for key, column in columns.items() if column in labels}
+
+    def _count_unaccepted(self) -> None:
+        names = {name_key(name): name for name in self._profile.other_names}
+
+        def filled(mark: str) -> np.ndarray:
+            if name_key(mark) not in names:
+                return np.zeros(self._plan.bounds[-1], bool)
+            cells = (text for texts in self._texts(Column(column=names[name_key(mark)])) for text in texts.to_pylist())
+            return np.array([(text or "").strip().lower() not in BLANKS for text in cells])
+
+        if name_key(SYNTHESIZED_BY) in names:
+            self._fields["unaccepted"] = int(np.count_nonzero(filled(SYNTHESIZED_BY) & ~filled(ACCEPTED_BY)))
 
     def _order(self) -> None:
         plan, is_generated = self._plan, bool(self._plan.lineup.templates)

@@ -1,5 +1,6 @@
 """finish_run: starts the next wave, or decides the outcome, commits the run in one step and publishes the result."""
 
+from datetime import timedelta
 from functools import partial
 from itertools import chain
 
@@ -21,6 +22,7 @@ from scoreloop.state.open_work import close_work
 from scoreloop.state.outcomes import decide_outcome, outcome_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
+from scoreloop.state.trends import note_values
 
 _SHARDS_AT_ONCE = 4
 
@@ -28,7 +30,7 @@ _SHARDS_AT_ONCE = 4
 def finish_run(ports: Ports, notice: RunNotice) -> None:
     store, run_id = ports.store, notice.run_id
     current_run.set(run_id)
-    if not ended(store, run_id):
+    if not (result := ended(store, run_id)):
         run = RunState(store, run_id)
         result, plan = outcome_of(store, run_id), run.plan()
         if result is None:
@@ -38,13 +40,27 @@ def finish_run(ports: Ports, notice: RunNotice) -> None:
                 return
             scores = fetched(partial(run.scores_and_traits, plan), plan.shards, _SHARDS_AT_ONCE)
             usage = usage_of_run(store, run_id) if plan.lineup.models else Usage()
-            result = decide_outcome(store, summarise(plan, scores, usage, ports.now(), run.stopped_after(plan)))
+            summary = summarise(plan, scores, usage, ports.now(), run.stopped_after(plan))
+            link = ports.store_url and ports.store_url + run.report_key
+            result = decide_outcome(store, summary.model_copy(update={"report": link}))
         write = partial(_write_streams, ports, run, plan if result.status == "completed" else None, result)
         commit_once(ports, ports.warehouse, run_id, run.manifests, write)
         ports.bus.publish([_announcement(result)])
         mark_ended(store, result)
         log("run ended", status=result.status, verdict=result.verdict, rows=result.rows)
+    _report(ports, result)
     close_work(store, run_id)
+
+
+def _report(ports: Ports, result: Result) -> None:
+    """Last of all, so that no gate waits for it."""
+    store, key = ports.store, RunState(ports.store, result.run_id).report_key
+    # Cloud Storage takes one write a second to an object.
+    note_values(store, result, timedelta(seconds=2 if ports.store_url else 0))
+    if result.report and store.read(key) is None:
+        from scoreloop.reports.report import run_report
+
+        store.create(key, run_report(store, result).encode())
 
 
 def _write_streams(ports: Ports, run: RunState, plan: Plan | None, result: Result, round_: int) -> list[str]:

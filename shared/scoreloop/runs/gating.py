@@ -42,6 +42,8 @@ def why_unfinished(tally: Tally) -> str | None:
 def obstacle(gate: Gate, plan: Plan) -> str | None:
     """Why no rows could settle it."""
     study = plan.study
+    if study.unaccepted:
+        return f"nobody has accepted {counted(study.unaccepted, 'synthetic case')}; see `scoreloop review`"
     if gate.calibrated and not (calibration := study.calibrations[gate.metric]).calibrated:
         return f"the judge is {calibration.reason}; see `scoreloop calibrate`"
     if gate.corrected and gate.metric not in study.labels:

@@ -15,7 +15,7 @@ from scoreloop.state.study import Labels
 from scoreloop.stats.agreement import BASELINE, CANDIDATE, TIE, Scale
 from scoreloop.stats.intervals import Floats, Interval
 
-_BLANKS = ("", "-", "?", "n/a", "na", "nan", "none", "null")
+BLANKS = ("", "-", "?", "n/a", "na", "nan", "none", "null")
 # As in AutoSxS, the baseline is Model A.
 _CHOICES = {
     **dict.fromkeys(("baseline", "a", "model a"), BASELINE),
@@ -41,7 +41,7 @@ def read_labels(column: str, texts: pa.Array) -> tuple[Labels, Floats] | None:
     """The numbers are NaN where a row has no label. None if no row has one."""
     encoded = pc.utf8_lower(pc.utf8_trim_whitespace(texts.fill_null(""))).dictionary_encode()
     cells, places = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    given = np.array([cell not in _BLANKS for cell in cells])
+    given = np.array([cell not in BLANKS for cell in cells])
     if not given.any():
         return None
     if any(cell in _CHOICES for cell in cells):

@@ -6,20 +6,20 @@ import numpy as np
 import pyarrow as pa
 
 from scoreloop.core.config import NONE, Suite
-from scoreloop.core.errors import BadInput, unknown
+from scoreloop.core.errors import unknown
 from scoreloop.core.findings import RowChange
 from scoreloop.core.results import Compared, Result
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Metric
 from scoreloop.ports import Ports
-from scoreloop.runs.baselines import COLUMN
 from scoreloop.runs.designing import Design
 from scoreloop.runs.selection import bind
 from scoreloop.runs.summary import summarise
 from scoreloop.state.baselines import Snapshot
 from scoreloop.state.plan import Plan
+from scoreloop.state.rows import baseline_answers, plan_of, rows_at
 from scoreloop.state.runs import RunState
-from scoreloop.state.scores import answered, generated_in, side_by_side
+from scoreloop.state.scores import side_by_side
 from scoreloop.state.study import BASELINE, PARTNER
 from scoreloop.stats.gates import Gate
 
@@ -53,26 +53,8 @@ def with_worst_rows(ports: Ports, result: Result, worst: int) -> Compared:
     return Compared(**dict(result), worst_rows=_worst_rows(run, plan, tables, worst))
 
 
-def rows_at(run: RunState, plan: Plan, positions: Iterable[int]) -> dict[int, dict[str, object]]:
-    """With what the run generated for them."""
-    wanted, found = np.unique(np.fromiter(positions, int)), dict[int, dict[str, object]]()
-    shards = np.searchsorted(plan.bounds, wanted, "right") - 1
-    for shard in np.unique(shards).tolist():
-        rows, some = run.input(plan, shard), wanted[shards == shard]
-        rows = answered(rows, generated_in(run.scores(shard))) if plan.lineup.templates else rows
-        found |= dict(zip(some.tolist(), rows.take(some - plan.bounds[shard]).to_pylist(), strict=True))
-    return found
-
-
 def abridged(text: object) -> str | None:
     return text[:_MOST_CHARACTERS] if isinstance(text, str) else None
-
-
-def plan_of(run: RunState, result: Result) -> Plan:
-    plan = run.plan()
-    if plan is None or result.status != "completed":
-        raise BadInput(f"run {run.run_id} scored no rows")
-    return plan
 
 
 def _gates(plan: Plan, texts: Sequence[str]) -> list[Gate]:
@@ -104,27 +86,13 @@ def _worst_rows(run: RunState, plan: Plan, tables: Iterable[pa.Table], most: int
             found = [(change[row], start + row, theirs[row], ours[row], int(partners[row])) for row in rows]
             falls[key] = sorted(falls[key] + found)[:most]
     every = [fall for some in falls.values() for fall in some]
-    rows_of_run, earlier = rows_at(run, plan, (fall[1] for fall in every)), _rows_of_baseline(run, plan, every)
+    rows_of_run = rows_at(run, plan, (fall[1] for fall in every))
+    earlier = baseline_answers(run, plan, rows_of_run, {fall[1]: fall[4] for fall in every})
 
-    def row_change(position: int, baseline: float, score: float, partner: int) -> RowChange:
+    def row_change(position: int, baseline: float, score: float) -> RowChange:
         row = rows_of_run[position]
         texts = {name: row[name] for name in ("id", "prompt")} | {"response": row["response"] or row["prediction"]}
-        kind = plan.study.baseline and plan.study.baseline.pairing.kind
-        other, prefix = (row, BASELINE) if kind == "file" else (earlier.get(partner, {}), "")
-        answer = row[COLUMN] if kind == "column" else other.get(f"{prefix}response") or other.get(f"{prefix}prediction")
-        texts = {name: abridged(text) for name, text in (texts | {"baseline_response": answer}).items()}
+        texts = {name: abridged(text) for name, text in (texts | {"baseline_response": earlier[position]}).items()}
         return RowChange.model_validate(texts | {"position": position, "baseline": baseline, "score": score})
 
-    return {key: [row_change(*fall[1:]) for fall in some] for key, some in falls.items() if some}
-
-
-def _rows_of_baseline(
-    run: RunState, plan: Plan, falls: list[tuple[float, int, float, float, int]]
-) -> dict[int, dict[str, object]]:
-    """A pinned baseline has no texts, but the run that it came from may still be there."""
-    baseline = plan.study.baseline
-    if baseline is None or not baseline.is_scored:
-        return {}
-    earlier = RunState(run.store, baseline.pairing.source)
-    its_plan = earlier.plan()
-    return rows_at(earlier, its_plan, (fall[4] for fall in falls)) if its_plan else {}
+    return {key: [row_change(*fall[1:4]) for fall in some] for key, some in falls.items() if some}

@@ -12,7 +12,7 @@ from scoreloop.core.findings import Comparison, Corrected, Regression, SliceSumm
 from scoreloop.core.results import GateResult, MetricSummary, Result, Usage, Verdict
 from scoreloop.core.schema import STATUS_NAMES, Status
 from scoreloop.metrics.estimates import Difference, Estimate
-from scoreloop.runs.gathering import Sample, Samples, gather
+from scoreloop.runs.gathering import Rated, Sample, Samples, gather
 from scoreloop.runs.gating import judge, risk_of, why_no_value, why_unfinished
 from scoreloop.state.plan import Plan
 from scoreloop.stats.agreement import agreement
@@ -74,7 +74,7 @@ def _summary(plan: Plan, key: str, samples: Samples, confidence: float, notes: l
     for name, count in zip(STATUS_NAMES, counts.tolist(), strict=True):
         figures[name] = figures.get(name, 0) + count
     if key in plan.study.labels and samples.metric:
-        found, fault = _against_people(whole, confidence)
+        found, fault = against_people(whole.rated, confidence)
         figures |= found
         # One column of labels is seldom meant for every formula too.
         if fault and (found or samples.metric.is_costly):
@@ -120,8 +120,7 @@ def _comparison(difference: Difference, confidence: float) -> Comparison:
     return Comparison.model_validate(sides | _ends(difference, confidence) | {"rows": ours.count, "change": change})
 
 
-def _against_people(sample: Sample, confidence: float) -> tuple[dict[str, Any], str | None]:
-    rated = sample.rated
+def against_people(rated: Rated | str, confidence: float) -> tuple[dict[str, Any], str | None]:
     if isinstance(rated, str):
         return {}, rated
     both, spread = rated.labelled, rated.corrected

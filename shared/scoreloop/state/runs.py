@@ -121,6 +121,10 @@ class RunState:
     def manifests(self) -> str:
         return f"{self._folder}manifests/"
 
+    @property
+    def report_key(self) -> str:
+        return f"{self._folder}report.html"
+
     def _input_key(self, staging: str, shard: int) -> str:
         return f"{self._folder}input/{staging}/{shard}.parquet"
 

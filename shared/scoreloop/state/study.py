@@ -63,3 +63,4 @@ class Study(Record):
     waves: list[Wave] = []
     sampled: list[str] = []  # the metrics that stopping early leaves unfinished
     has_traits: bool = False
+    unaccepted: int = 0  # synthetic cases that nobody has accepted

@@ -40,7 +40,7 @@ class References:
         requests = {version: self._embedded(served.requests) for version, served in versions.items()}
         start = watch.boundary(watch.golden) if watch.golden else span[0] - watch.lag
         if not watch.golden or start == span[0]:
-            self._of_window(span[0], lambda: _pooled(versions, requests))
+            self._of_window(span[0], lambda: pooled(versions, requests))
         if start >= span[0] and (start == span[0] or start + watch.window + watch.lateness > self._ports.now()):
             return
         profile = self._of_window(start, lambda: self._read(start))
@@ -55,7 +55,7 @@ class References:
 
     def _read(self, start: datetime) -> list[Row]:
         versions = self._traffic.within((start, start + self._watch.window))
-        return _pooled(versions, {version: self._embedded(one.requests) for version, one in versions.items()})
+        return pooled(versions, {version: self._embedded(one.requests) for version, one in versions.items()})
 
     def _embedded(self, rows: list[Row]) -> list[Row]:
         name = self._watch.embedding_model
@@ -82,7 +82,7 @@ class References:
         return load(store, key, DataProfile) or settle(store, key, profile_of(blocks(), self._ignore))
 
 
-def _pooled(versions: dict[str, Served], requests: dict[str, list[Row]]) -> list[Row]:
+def pooled(versions: dict[str, Served], requests: dict[str, list[Row]]) -> list[Row]:
     """Each version in proportion to its traffic, which its sample is not."""
     sampled = {version: len(one.logged) / one.counted.rows for version, one in versions.items() if one.logged}
     least = float(np.min([*sampled.values(), 1]))

@@ -31,5 +31,6 @@ def cloud_ports(deployment: Deployment) -> Ports:
         watch_table=BigQueryWarehouse(clients, deployment, WATCH_TABLE),
         pins=store,
         keeps_lineage=True,
+        store_url=f"https://storage.cloud.google.com/{deployment.state_bucket}/",
         calling_seconds=_CALLING_SECONDS,
     )

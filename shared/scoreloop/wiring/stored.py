@@ -41,5 +41,10 @@ class StoredRuns:
             )
         return result
 
+    def reviewed(self, name: str) -> Result:
+        from scoreloop.runs.reviewed import with_reviews
+
+        return with_reviews(self.ports, self.result(name))
+
     def address_of(self, pin: str) -> str:
         return f"gs://{self._deployment.state_bucket}/{pin}" if self._deployment else str(self._home / "pinned" / pin)

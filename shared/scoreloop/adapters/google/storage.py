@@ -35,7 +35,8 @@ class BucketStore:
         from google.api_core.exceptions import PreconditionFailed
 
         with calling(_SERVICE), suppress(PreconditionFailed):
-            self._blob(key).upload_from_string(data, if_generation_match=0, retry=_retry())
+            kind = "text/html" if key.endswith("/report.html") else "text/plain"
+            self._blob(key).upload_from_string(data, kind, if_generation_match=0, retry=_retry())
             return True
         return False
 

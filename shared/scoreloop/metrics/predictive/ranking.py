@@ -20,7 +20,7 @@ _STEPS, _DRAWS = 100, 500
 Curve = tuple[Mask, np.ndarray, np.ndarray]
 
 
-class _OfRanks(OfClasses):
+class OfRanks(OfClasses):
     """A row's statistics are its label and its scores. `prepared` adds their ranks."""
 
     additive = False
@@ -73,6 +73,11 @@ class _OfRanks(OfClasses):
             (one, rank, rows) for one, rank in zip(truth.T, ranks.T, strict=True) if one.any() and not one.all()
         )
 
+    def drawn(self, statistics: Floats) -> list[tuple[Floats, Floats, Floats]]:
+        """For each curve, the false positive rate, the recall and the precision at each score."""
+        counted = (_counted(curve, np.ones(len(statistics))) for curve in self._curves(self.prepared(statistics)))
+        return [(np.cumsum(down) / down.sum(), *_precision_and_recall(up, down)[::-1]) for up, down in counted]
+
     @abstractmethod
     def of_curve(self, positives: Floats, negatives: Floats) -> Floats:
         """From the counts at each score, highest first, along the last axis."""
@@ -120,7 +125,7 @@ class _OfRanks(OfClasses):
         return float(len(rarer) ** 1.5 / (1 / rarer).sum())
 
 
-class _Area(_OfRanks):
+class _Area(OfRanks):
     @abstractmethod
     def slopes(self, positives: Floats, negatives: Floats) -> tuple[float, Floats, Floats]:
         """The area, and its gain from one more positive row at each score, and from one more negative one."""
@@ -217,7 +222,7 @@ class Auprc(_Area):
         return area, (precision + every - loss - area) / total, -loss / total
 
 
-class _AtOperatingPoint(_OfRanks):
+class _AtOperatingPoint(OfRanks):
     @abstractmethod
     def allowed(self, precision: Floats, recall: Floats) -> Floats:
         """The figure at each threshold, and 0 where the other one is too low."""

@@ -1,0 +1,156 @@
+"""Commands for the people in the loop: reports, review, and new datasets."""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from scoreloop.cli import options
+from scoreloop.cli.findings import print_judges
+from scoreloop.cli.render import say
+from scoreloop.core.config import DEFAULT_HOME, load_config
+from scoreloop.core.errors import BadInput, counted
+from scoreloop.core.topology import project_or_default
+from scoreloop.core.users import this_user
+
+if TYPE_CHECKING:
+    from scoreloop.review.server import Deck
+
+_Out = Annotated[Path, Option(metavar="FILE", help="The new dataset.")]
+
+
+def report(
+    run: options.Run = "latest",
+    out: Annotated[
+        list[Path] | None, Option(metavar="FILE", help=options.REPORT_HELP, show_default="report.html")
+    ] = None,
+    project: options.Project = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Write a stored run's report."""
+    from scoreloop.reports.writing import write_report
+    from scoreloop.wiring.stored import StoredRuns
+
+    stored, paths = StoredRuns(home, project), out or [Path("report.html")]
+    # Whoever may only submit runs can still have the formats that need no row.
+    result = stored.reviewed(run) if any(path.suffix.lower() == ".html" for path in paths) else stored.result(run)
+    for path in paths:
+        write_report(stored.ports.store, result, path)
+    _tell(as_json, f"Wrote {', '.join(map(str, paths))}", files=list(map(str, paths)))
+
+
+def review(
+    run: Annotated[str, Argument(metavar="RUN|FILE", help="A run, or a file of synthetic cases.")] = "latest",
+    metric: Annotated[str | None, Option(metavar="NAME", help="What to label.", show_default="the judged one")] = None,
+    draw: Annotated[
+        Literal["random", "doubtful"], Option(help="Only random rows feed the corrected estimate.")
+    ] = "random",
+    rows: Annotated[int, Option(min=1, max=5000, metavar="N", help="How many rows.")] = 100,
+    by: Annotated[str | None, Option(metavar="NAME", help="Who labels.", show_default="your user name")] = None,
+    export: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the rows for a spreadsheet.")] = None,
+    sheet: Annotated[str | None, Option("--import", metavar="FILE", help="Store such a file's labels.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", show_default="a free one")] = 0,
+    project: options.Project = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Label a run's rows in a browser, blind to the judge; or accept, edit and reject synthetic cases."""
+    from scoreloop.datasets.source import named_blocks, rows_of
+    from scoreloop.review import sheets
+    from scoreloop.review.accepting import Accepting
+    from scoreloop.review.labelling import MOST_CARDS, Labelling
+    from scoreloop.sources import Sources
+    from scoreloop.wiring.stored import StoredRuns
+
+    if Path(run).is_file():
+        if export or sheet:
+            raise BadInput("--export and --import are for a run's labels")
+        _serve(Accepting(Path(run), by or this_user()), port, as_json)
+        return
+    stored = StoredRuns(home, project)
+    result = stored.result(run)
+    deck = Labelling(stored.ports, result, metric, draw, MOST_CARDS if sheet else rows, by or this_user())
+    if export:
+        sheets.write_sheet(deck, export)
+        _tell(as_json, f"Wrote {counted(len(deck), 'row')} to {export}. Fill in {sheets.LABEL}.", rows=len(deck))
+        return
+    if sheet:
+        sources = Sources(StoredRuns(home).ports, load_config(config), lambda name: name.lower() in sheets.COLUMNS)
+        given = (row for block in named_blocks(sources.source([sheet])) for row in rows_of(block))
+        count = sheets.read_sheet(deck, given, sheet)
+        _tell(as_json, f"Stored {counted(count, 'new label')}", labels=count)
+    else:
+        _serve(deck, port, as_json)
+    if not as_json:
+        print_judges(stored.reviewed(result.run_id))
+
+
+def synthesize(
+    sources: Annotated[list[str], Argument(help="Documents (.md, .txt, .rst), folders of them, or example rows.")],
+    out: _Out = Path("cases.jsonl"),
+    rows: Annotated[int, Option(min=1, max=2000, metavar="N", help="How many cases.")] = 30,
+    model: Annotated[str | None, Option(metavar="NAME", help="Who writes them.", show_default="as --judge")] = None,
+    model_url: Annotated[str | None, Option(metavar="BASE_URL", help="As --judge-url.")] = None,
+    project: options.Project = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Have a model write typical, edge and adversarial cases. They count toward no gate until they are reviewed."""
+    from scoreloop import cases
+    from scoreloop.wiring.folder import Folder
+
+    folder = Folder(home, project=(project := project_or_default(project)))
+    folder.keep_out_of_git()
+    count = cases.synthesize(folder.ports, load_config(config), sources, out, rows, (model, model_url), project)
+    short = f" of {rows:,}; the model repeated itself or failed" * (count < rows)
+    _tell(as_json, f"Wrote {counted(count, 'case')}{short}. Next: scoreloop review {out}", rows=count)
+
+
+def sample(
+    source: Annotated[str, Argument(metavar="WATCH|RUN", help="A watch in the config, or a run.")],
+    out: _Out = Path("sample.jsonl"),
+    rows: Annotated[int, Option(min=1, max=100_000, metavar="N", help="At most so many.")] = 100,
+    failing: Annotated[str | None, Option(metavar="METRIC", help="Only a run's rows that fail it.")] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Of a watch.", show_default="a day earlier")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", show_default="now")] = None,
+    project: options.Project = None,
+    as_json: options.Json = False,
+    config: options.ConfigFile = None,
+    home: options.HomeFolder = DEFAULT_HOME,
+) -> None:
+    """Make a dataset of random logged requests, or of a run's rows."""
+    from scoreloop import cases
+    from scoreloop.wiring.folder import Folder
+    from scoreloop.wiring.stored import StoredRuns
+
+    loaded = load_config(config)
+    if failing if source in loaded.watches else since or until:
+        raise BadInput("--failing is for a run, and --since and --until are for a watch")
+    if source in loaded.watches:
+        ports = Folder(home, project=project_or_default(project)).ports
+        count = cases.sample_log(ports, loaded, source, out, rows, since, until)
+    else:
+        count = cases.sample_run(StoredRuns(home, project), source, out, rows, failing)
+    _tell(as_json, f"Wrote {counted(count, 'row')} to {out}", rows=count)
+
+
+def _serve(deck: "Deck", port: int, as_json: bool) -> None:
+    from scoreloop.review.server import ReviewServer
+
+    server = ReviewServer(deck, port)
+    _tell(as_json, f"Review at {server.url}\nEach answer is saved at once. Ctrl-C ends it.", url=server.url)
+    sys.stdout.flush()
+    with suppress(KeyboardInterrupt):
+        server.http.serve_forever()
+
+
+def _tell(as_json: bool, text: str, **facts: object) -> None:
+    for line in [json.dumps(facts)] if as_json else text.splitlines():
+        say(line)

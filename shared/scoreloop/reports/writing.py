@@ -1,0 +1,22 @@
+"""A run's report in the format that a file's ending names."""
+
+from pathlib import Path
+
+from scoreloop.core.results import Result
+from scoreloop.ports import Store
+from scoreloop.reports.for_ci import junit, markdown
+from scoreloop.reports.rows_out import check_destination, replacing
+
+REPORT_ENDINGS = (".html", ".md", ".xml")
+
+
+def write_report(store: Store, result: Result, path: Path) -> None:
+    check_destination(path, REPORT_ENDINGS)
+    if path.suffix.lower() == ".html":
+        from scoreloop.reports.report import run_report
+
+        text = run_report(store, result)
+    else:
+        text = markdown(result) if path.suffix.lower() == ".md" else junit(result)
+    with replacing(path, result.run_id) as file:
+        file.write(text.encode())

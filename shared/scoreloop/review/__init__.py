@@ -1,0 +1,1 @@
+"""People labelling a run's rows, and accepting synthetic cases."""

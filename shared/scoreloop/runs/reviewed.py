@@ -1,0 +1,105 @@
+"""A run's judged metric beside the labels that people have given its rows since."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from scoreloop.core.records import stable_id
+from scoreloop.core.results import Result
+from scoreloop.ports import Ports
+from scoreloop.runs.baselines import COLUMN
+from scoreloop.runs.gathering import Rated
+from scoreloop.runs.labels import on_scale, scale_of
+from scoreloop.runs.summary import against_people
+from scoreloop.state.calibrations import calibration_of
+from scoreloop.state.plan import Plan
+from scoreloop.state.reviews import Label, labels_of
+from scoreloop.state.runs import RunState
+from scoreloop.state.study import CLUSTER, LABELS
+from scoreloop.stats.agreement import Scale
+from scoreloop.stats.intervals import REPORTED, Floats
+
+# Each level has a key of its own.
+_MOST_LEVELS = 10
+
+
+class Reviewed:
+    def __init__(self, run: RunState, plan: Plan, key: str) -> None:
+        self.run, self.plan, self.key, self.metric = run, plan, key, plan.usable_metrics()[key]
+        self.labels = labels_of(run.store, run.run_id, key)
+
+    @property
+    def scale(self) -> Scale:
+        """That of the dataset's own labels if it has any, so that the two can be taken together."""
+        (low, high), is_pairwise = self.metric.bounds, COLUMN in self.metric.roles
+        if not math.isfinite(high - low):
+            low, high = 0.0, 1.0
+        if self._own_scale:
+            return self._own_scale
+        is_graded = 1 < high - low <= _MOST_LEVELS and low == int(low) and high == int(high)
+        return Scale("pairwise" if is_pairwise else "graded" if is_graded else "binary", (low, high))
+
+    @cached_property
+    def judge(self) -> Floats:
+        """NaN where a row has no score."""
+        return self._column(f"{self.key}/score")
+
+    @cached_property
+    def random_order(self) -> np.ndarray:
+        """Of the scored rows. It is the same for everyone, every time."""
+        scored = np.flatnonzero(~np.isnan(self.judge))
+        return np.random.default_rng(int(stable_id(self.run.run_id), 16)).permutation(scored)
+
+    def people(self, only_random: bool = False) -> Floats:
+        """A doubtful row counts as random once the random order has passed it, or the sample would lack such rows."""
+        own = self.plan.study.labels.get(self.key)
+        found = np.full(len(self.judge), np.nan)
+        if own and self._own_scale:
+            found = on_scale(self._column(LABELS + own.column), self._own_scale)
+        for label in self._random_labels() if only_random else self.labels:
+            found[label.position] = label.score
+        return found
+
+    def rated(self, only_random: bool) -> Rated:
+        scored = ~np.isnan(self.judge)
+        clusters = self._column(CLUSTER)[scored] if self.plan.study.cluster else None
+        return Rated(self.judge[scored], self.people(only_random)[scored], clusters, self.scale)
+
+    def _random_labels(self) -> list[Label]:
+        drawn = np.flatnonzero(
+            np.isin(self.random_order, [one.position for one in self.labels if one.draw == "random"])
+        )
+        reached = set(self.random_order[: drawn[-1] + 1].tolist()) if len(drawn) else set()
+        return [one for one in self.labels if one.position in reached]
+
+    @cached_property
+    def _own_scale(self) -> Scale | None:
+        own, (low, high) = self.plan.study.labels.get(self.key), self.metric.bounds
+        found = own and scale_of(own, COLUMN in self.metric.roles, (low, high) if math.isfinite(high - low) else (0, 1))
+        return found if isinstance(found, Scale) else None
+
+    def _column(self, name: str) -> np.ndarray:
+        tables = (self.run.scores_and_traits(self.plan, shard) for shard in self.plan.shards)
+        return np.concatenate([table[name].to_numpy() for table in tables])
+
+
+def with_reviews(ports: Ports, result: Result) -> Result:
+    """Its agreement, corrected estimates and calibration as they stand now. Its gates and its verdict stay."""
+    run, metrics, notes = RunState(ports.store, result.run_id), dict(result.metrics), list(result.notes)
+    plan = run.plan() if result.status == "completed" else None
+    for key in plan.usable_metrics() if plan else ():
+        assert plan is not None
+        reviewed, found = Reviewed(run, plan, key), dict[str, object]()
+        if reviewed.labels:
+            sample = reviewed.rated(only_random=True)
+            if not np.isnan(sample.people).all():
+                found, fault = against_people(sample, REPORTED)
+                found.setdefault("corrected", None)
+                notes += [f"{key} has no corrected estimate: {fault}"] if fault else []
+            found["agreement"] = against_people(reviewed.rated(only_random=False), REPORTED)[0]["agreement"]
+        if metrics[key].calibration:
+            calibration = calibration_of(ports.pins, metrics[key].signature, None)
+            found |= {"calibration": calibration} if calibration.run_id == result.run_id else {}
+        metrics[key] = metrics[key].model_copy(update=found)
+    return result.model_copy(update={"metrics": metrics, "notes": notes})
