@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import decisions, formulas, functions, judges, kinds, remedies, watching
+from benchmarks import decisions, formulas, functions, judges, kinds, remedies, reports, watching
 from benchmarks.workloads import DATA
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "intervals": decisions.cost_of_intervals,
     "drift": watching.drift,
     "alarms": watching.alarms,
+    "reports": reports.reports,
     "judges": judges.judges,
     "remedies": remedies.remedies,
     "functions": functions.functions,

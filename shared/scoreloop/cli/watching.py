@@ -113,7 +113,7 @@ def _summary(some: list[Observation]) -> str:
     if one.kind == "objective":
         return f"{one.status}: {one.value:.2%} good, {one.details['budget_left']:.0%} of the budget left"
     if one.kind == "labels":
-        return f"{one.value:.0%} of the sample has a label"
+        return f"{one.value:.0%} of the sample has a label ({one.details.get('run_id', 'no run')})"
     drifted = [f"{other.name} {other.value:.3f}" for other in some if other.alarm]
     return (
         f"DRIFT: {', '.join(drifted[:5])}" + f" and {len(drifted) - 5} more" * (len(drifted) > 5) if drifted else "none"

@@ -34,7 +34,13 @@ ScheduleName = Annotated[str, _resource("schedules")]
 MonitoringJobName = Annotated[str, _resource("modelDeploymentMonitoringJobs")]
 SecretName = Annotated[str, written_as(r"projects/[\w.:-]+/secrets/[\w-]+(/versions/\w+)?", "projects/P/secrets/NAME")]
 VariableName = Annotated[str, written_as(r"[A-Z_][A-Z0-9_]*", "the name of an environment variable, in capitals")]
-Account = Annotated[str, written_as(r"[\w.-]{6,}@[\w.:-]+\.gserviceaccount\.com", "NAME@P.iam.gserviceaccount.com")]
+Account = Annotated[
+    str,
+    written_as(
+        r"[\w.-]{6,}@[\w.:-]+\.gserviceaccount\.com",
+        "NAME@P.iam.gserviceaccount.com, with a NAME of six characters or more",
+    ),
+]
 ObjectAddress = Annotated[str, written_as(rf"{_BUCKET}/.*[^/]", "gs://BUCKET/OBJECT")]
 FolderAddress = Annotated[str, written_as(rf"{_BUCKET}(/.*)?", "gs://BUCKET/FOLDER")]
 DataAddress = Annotated[

@@ -8,7 +8,10 @@ if TYPE_CHECKING:
 
 
 def number(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{value:{sign}.4g}"
+    if value is None:
+        return "–"
+    rounded = round(value, 4) if abs(value) >= 0.001 else value
+    return f"{value:{sign},.0f}" if abs(value) >= 1000 else f"{rounded:{sign}.4g}"
 
 
 def span(low: float | None, high: float | None, sign: str = "") -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scoreloop.core.drift import FeatureDrift
-from scoreloop.core.tabulating import number
+from scoreloop.core.tabulating import number, span
 from scoreloop.stats.intervals import Floats
 
 _BINS, _MOST_CATEGORIES, _MOST_POINTS = 20, 12, 200
@@ -30,7 +30,10 @@ def distribution(ours: Floats, theirs: Floats | None) -> list[dict[str, Any]]:
     starts = levels if len(levels) <= 11 else np.linspace(levels[0], levels[-1], _BINS + 1)[:-1]
     names = list(map(number, starts))
     if len(levels) > 11:
-        names = [f"{low:.3g} to {high:.3g}" for low, high in zip(starts, [*starts[1:], levels[-1]], strict=True)]
+        names = [
+            span(*np.round([low, high], 2 - int(np.floor(np.log10(np.ptp(levels))))))
+            for low, high in zip(starts, [*starts[1:], levels[-1]], strict=True)
+        ]
 
     def counts(values: Floats) -> list[float]:
         return np.bincount(np.searchsorted(starts, values, "right") - 1, minlength=len(starts)).tolist()
@@ -48,12 +51,18 @@ def both_sides(feature: FeatureDrift) -> list[dict[str, Any]]:
         kept = order[:_MOST_CATEGORIES].tolist()
         names, counts = [feature.categories[place] for place in kept], counts[:, [*kept, -2, -1]]
     else:
-        edges = list(map(number, feature.edges))
-        spans = (low if low == high else f"{low} to {high}" for low, high in pairwise(edges))
-        names = [f"under {edges[0]}", *spans, f"from {edges[-1]}"] if edges else ["any"]
+        names = _bin_names(feature.edges) if feature.edges else ["any"]
     used = counts.sum(axis=0) > 0
     names = [name for name, is_used in zip([*names, "(other)", "(null)"], used, strict=True) if is_used]
     return bars(names, *counts[:, used].tolist())
+
+
+def _bin_names(edges: list[float]) -> list[str]:
+    """A very common value has a bin of its own, which ends at the very next number."""
+    common = {high: low for low, high in pairwise(edges) if high == np.nextafter(low, np.inf)}
+    marks = [number(common.get(edge, edge)) for edge in edges]
+    spans = (low if low == high else f"{low} to {high}" for low, high in pairwise(marks))
+    return [f"under {marks[0]}", *spans, f"{'over' if edges[-1] in common else 'from'} {marks[-1]}"]
 
 
 def places(values: Sequence[float | None]) -> list[float | None]:
