@@ -120,8 +120,7 @@ def test_a_monthly_schedule_does_not_run_again_when_its_record_expires(tmp_path)
     assert world.tick(days=7).results() == []
 
 
-def test_every_folder_that_a_function_may_write_to_expires_or_is_meant_to_be_kept():
-    rights = [
-        right for rights in grants(Config(), ACME).values() for right in rights if right.resource == ACME.state_bucket
-    ]
+def test_every_folder_that_anyone_may_write_to_expires_or_is_meant_to_be_kept():
+    given = grants(load_config(CONFIG), ACME).values()
+    rights = [right for rights in given for right in rights if right.resource == ACME.state_bucket]
     assert {prefix.partition("/")[0] + "/" for right in rights for prefix in right.prefixes} == {*EXPIRING, *KEPT}

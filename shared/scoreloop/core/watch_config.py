@@ -62,7 +62,7 @@ class Outcomes(Section):
 class Watch(Section):
     source: str
     log: Literal["endpoint", "gemini"] | None = None
-    time_column: ColumnPath
+    time_column: ColumnPath = ""  # which a `log` gives
     version_column: ColumnPath | None = None
     model: addresses.ModelName | None = None
     endpoints: Annotated[list[addresses.EndpointName], BeforeValidator(as_list)] = []
@@ -115,6 +115,8 @@ class Watch(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        if not self.time_column:
+            raise ValueError("give its `time_column`, or say which `log` of Vertex AI it is")
         if self.log == "endpoint" and not (self.model and self.endpoints):
             raise ValueError("an endpoint's log names no versions, so give the `model` and its `endpoints`")
         if not self.suite and any(one.metric for one in self.objectives.values()):

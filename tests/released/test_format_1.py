@@ -1,0 +1,47 @@
+"""What format 1 stored. The files beside this one are never rewritten; their rows and labels are made up."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from scoreloop.core.schema import TABLES
+from scoreloop.deploy.tables import columns
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def _home():
+    shutil.unpack_archive(HERE / "home-1.zip")
+    yield
+    sys.modules.pop("team", None)
+
+
+@pytest.mark.usefixtures("_home")
+def test_the_home_opens_whole(cli):
+    counts = {"runs": 1, "responses": 40, "scores": 80, "actions": 1, "windows": 2, "objectives": 2, "drift": 2}
+    assert {view: cli("query", f"SELECT COUNT(*) AS n FROM {view}", "--json").json[0]["n"] for view in counts} == counts
+    metrics = cli("show", "latest", "--json").json["metrics"]
+    assert (metrics["exact_match"]["value"], metrics["groundedness"]["agreement"]["rows"]) == (0.75, 40)
+    assert (cli("report").status, "Question 39" in Path("report.html").read_text()) == (0, True)
+    assert [one["remedy"] for one in cli("actions", "--json").json] == ["tell"]
+    assert cli("drift", "rows.profile", "rows.jsonl", "--json").json["drifted"] is False
+    assert "DRIFT: latency" in cli("watch", "--since=2026-03-01", "--until=2026-03-01T02:00").out
+
+
+@pytest.mark.usefixtures("_home")
+def test_its_baseline_and_calibration_still_hold(cli):
+    found = cli("run", "rows.jsonl", "--suite=faq", "--json").json
+    assert (found["baseline"]["paired"], found["metrics"]["groundedness"]["calibration"]["calibrated"]) == (40, True)
+
+
+def test_no_column_is_gone_or_changed():
+    def listed(fields, prefix):
+        for one in fields:
+            yield f"{prefix}.{one['name']} {one['mode']} {one['type']}"
+            yield from listed(one.get("fields", ()), f"{prefix}.{one['name']}")
+
+    today = {line for name, table in TABLES.items() for line in listed(columns(table.schema), name)}
+    assert set((HERE / "columns-1.txt").read_text().splitlines()) <= today
