@@ -8,6 +8,7 @@ from typing import Any
 from scoreloop.core.config import DEFAULT_HOME, Config, ConfigSource, load_config
 from scoreloop.core.drift import DataProfile, Drift
 from scoreloop.core.errors import BadInput, listed, unknown
+from scoreloop.core.nested import name_key
 from scoreloop.core.readings import Reading
 from scoreloop.core.source_config import PathLike, addresses_of
 from scoreloop.core.topology import project_or_default
@@ -50,7 +51,7 @@ def drift(
         profile = profile_of(_blocks(ports, loaded, baseline), ignored)
     if not profile.features:
         raise BadInput(f"the baseline has no column to compare, only {listed(profile.left_out)}")
-    found = drift_from(profile, _blocks(ports, loaded, current), ignored)
+    found = drift_from(profile, _blocks(ports, loaded, current, [one.column for one in profile.features]), ignored)
     if all(one.status == "missing" for one in found.features.values()):
         raise BadInput(
             f"the two have no column in common: {listed(found.features, 5)} against {listed(found.new_columns, 5)}"
@@ -74,8 +75,10 @@ def _read_profile(ports: Ports, address: str) -> DataProfile:
             raise BadInput(f"{address} is not a profile that this release can read") from None
 
 
-def _blocks(ports: Ports, config: Config, data: Any) -> Iterator[Block]:
-    addresses, sources = addresses_of(data), Sources(ports, config, lambda name: is_known(name, {}), typed=True)
+def _blocks(ports: Ports, config: Config, data: Any, expected: Sequence[str] = ()) -> Iterator[Block]:
+    """The `expected` columns tell a header from a title above it."""
+    addresses, names = addresses_of(data), set(map(name_key, expected))
+    sources = Sources(ports, config, lambda name: name_key(name) in names or is_known(name, {}), typed=True)
     source, is_empty = unpacked(sources.source(addresses) if addresses else object_source(data)), True
     for block in named_blocks(source):
         is_empty = False

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -118,6 +122,14 @@ def test_the_command_and_a_kept_profile(cli):
     assert (printed.status, cli("drift", "old.profile", "new.jsonl", "--json").json) == (1, printed.json)
     calm = cli("drift", "old.profile", "new.jsonl", "--ignore=size")
     assert (calm.status, "No drift in 1 feature" in calm.out) == (0, True)
+
+
+def test_a_title_above_the_header_and_a_terminal_with_no_umlauts():
+    write("old.csv", "city,size\n" + "Bonn,1\n" * 50)
+    write("new.csv", "Exported in May\n\ncity,size\n" + "Köln,1\n" * 50)
+    command = [sys.executable, "-m", "scoreloop", "drift", "old.csv", "new.csv"]
+    printed = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (printed.returncode, b"Drift in 1 of 2" in printed.stdout, rb"k\xf6ln" in printed.stdout) == (1, True, True)
 
 
 @pytest.mark.parametrize(("content", "cause"), [("x\n", "no rows"), ("y\n1\n", "no column in common")])

@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from typing import Annotated, NoReturn
+from io import TextIOWrapper
+from typing import Annotated, NoReturn, cast
 
 import typer
 
@@ -84,6 +85,7 @@ def _report(cause: str, status: int) -> int:
 def main() -> NoReturn:
     # Imports and rows make many objects and hardly any cycles, so frequent collections find nothing.
     gc.set_threshold(100_000)
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     status = execute(sys.argv[1:])
     gc.freeze()  # spares a last collection, which takes a tenth of a small run's time
     sys.exit(status)
