@@ -7,7 +7,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 # Nothing but a deployment may look for the credentials of a Google machine.
 demo demo-loop test stack real-judge bench: export NO_GCE_CHECK := true
 
-.PHONY: demo demo-loop test lint tools stack real-judge bench pins package deploy destroy
+.PHONY: demo demo-loop test test-stack test-local lint tools stack real-judge bench pins package deploy destroy
 
 demo: .venv/run.installed
 	$(BIN)/scoreloop run examples/support_answers.jsonl --config examples/scoreloop.yaml --suite support
@@ -20,7 +20,14 @@ demo-loop: tools
 # Without the emulators, the tests that need them skip with the reason, or fail if CI=true.
 test: lint .tools/pipelines/installed
 	-$(BIN)/python -m infra.local.tools --chromium
-	$(BIN)/pytest
+	@$(MAKE) --keep-going --jobs=2 $(if $(filter output-sync,$(.FEATURES)),--output-sync) test-stack test-local
+
+# Side by side, since the emulators' tests mostly wait.
+test-stack:
+	$(BIN)/pytest tests/stack
+
+test-local:
+	$(BIN)/pytest --ignore tests/stack
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .

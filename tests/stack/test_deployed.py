@@ -19,13 +19,13 @@ from scoreloop.adapters.google.clients import Clients
 from scoreloop.adapters.google.rest import REST
 from scoreloop.core.config import Config, load_config
 from scoreloop.core.errors import Unavailable
-from scoreloop.core.messages import Message
+from scoreloop.core.messages import Message, run_id_of_request
 from scoreloop.core.topology import FUNCTION_OF, FUNCTIONS, Deployment, Topic
 from scoreloop.deploy.blueprint import RUNTIME
 from scoreloop.ports import utc_now
 from scoreloop.state.endings import ended_ids
 from scoreloop.wiring.cloud import cloud_ports
-from tests.support.cloud import eventually
+from tests.support.cloud import eventually, publish, result_of
 from tests.support.data import ROOT, jsonl, write
 from tests.support.fleet import notification
 from tests.support.rendered import RestServer
@@ -41,6 +41,7 @@ def test_each_archive_handles_its_event_with_only_its_own_requirements(cloud, tm
     shutil.copytree(ROOT / "infra" / "tests" / "team", "team")
     suite = {"production": True, "remedy": "fix", "candidate": "own", "gates": ["exact_match>=0.9"], "shard_rows": 20}
     settings = {"models": {"own": {"kind": "python", "model": "team.answers:answer"}}, "suites": {"live": suite}}
+    settings["watches"] = {"live": {"source": f"gs://{deployment.datasets_bucket}/logs/*.jsonl", "time_column": "at"}}
     config = Path(write("scoreloop.yaml", json.dumps(settings | {"remedies": {"fix": scenario.remedy}})))
     blueprint, ports = package(config, deployment, tmp_path / "out"), cloud_ports(deployment)
     resources.create_topics(deployment)
@@ -92,6 +93,23 @@ def test_the_proxies_do_refuse(cloud, monkeypatch):
             with pytest.raises(Unavailable, match="score_shard lacks"):
                 call()
     assert (len(iam.denied), scenario.effects()) == (3, {})
+
+
+def test_a_reviewer_opens_a_runs_report_and_labels_it(stack, cli, monkeypatch):
+    member, project = "group:leads@example.com", f"--project={DEPLOYMENT.project}"
+    publish({"suite": "faq", "request_id": "reviewed", "rows": [{"response": one, "reference": "a"} for one in "abab"]})
+    result, store = result_of(run_id_of_request("faq", "reviewed")), cloud_ports(DEPLOYMENT).store
+    key = result.report.removeprefix(f"https://storage.cloud.google.com/{DEPLOYMENT.state_bucket}/")
+    assert b"<h1>Pass</h1>" in eventually(lambda: store.read(key))
+    assert Clients(DEPLOYMENT.project).storage.bucket(DEPLOYMENT.state_bucket).get_blob(key).content_type == "text/html"
+    with Iam(Config.checked({"deployment": {"reviewers": member}}), DEPLOYMENT).acting_as(member) as settings:
+        for name, value in settings.items():
+            monkeypatch.setenv(name, value)
+        cli("review", result.run_id, project, "--export=sheet.csv")
+        write("sheet.csv", Path("sheet.csv").read_text().replace('(0)",', '(0)",yes'))
+        assert cli("review", result.run_id, project, "--import=sheet.csv", "--json").json == {"labels": 4}
+        assert cli("report", result.run_id, project).status == 0
+    assert "It agrees with people on 50.0% of 4 rows" in Path("report.html").read_text()
 
 
 def test_people_and_ci_need_no_more_than_their_grants(stack, cli, monkeypatch):
