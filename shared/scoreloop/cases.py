@@ -18,7 +18,7 @@ from scoreloop.judges.synthesis import Seed, cases_from, passages
 from scoreloop.models.exchange import ModelUnusable
 from scoreloop.models.resolve import DEFAULT_JUDGE, named_model, pinned
 from scoreloop.ports import Ports
-from scoreloop.reports.rows_out import ROW_ENDINGS, check_destination, replacing, write_rows
+from scoreloop.reports.rows_out import ROW_ENDINGS, check_new, replacing, write_rows
 from scoreloop.sources import Sources
 from scoreloop.state.calling import uncapped_caller
 from scoreloop.state.rows import plan_of
@@ -42,7 +42,7 @@ def synthesize(
     project: str | None,
 ) -> int:
     """`model` is a name and a URL, as for a judge. Returns how many cases were written."""
-    _check_new(out, [".jsonl"])
+    check_new(out, [".jsonl"])
     writer = pinned("judge", named_model("judge", model[0] or DEFAULT_JUDGE, model[1], config), config, project)
     seeds = list[Seed]()
     for seed in (seed for source in sources for seed in _seeds(ports, config, source)):
@@ -87,7 +87,7 @@ def _seeds(ports: Ports, config: Config, source: str) -> Iterator[Seed]:
 
 def sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: str | None) -> int:
     """A failing row has no usable answer, or a score in the worse half of the metric's range."""
-    _check_new(out, ROW_ENDINGS)
+    check_new(out, ROW_ENDINGS)
     result = stored.result(name)
     run = RunState(stored.ports.store, result.run_id)
     plan = plan_of(run, result)
@@ -114,7 +114,7 @@ def sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: st
 def sample_log(
     ports: Ports, config: Config, name: str, out: Path, count: int, since: str | None, until: str | None
 ) -> int:
-    _check_new(out, [".jsonl"])
+    check_new(out, [".jsonl"])
     end = time_in(until, "--until") if until else ports.now()
     span = time_in(since, "--since") if since else end - timedelta(days=1), end
     watches = {name: config.watches[name].model_copy(update={"sample_rows": count})}
@@ -125,9 +125,3 @@ def sample_log(
     with replacing(out) as file:
         file.write(encoder.encode_lines(random.Random(SEED).sample(rows, min(count, len(rows)))))
     return min(count, len(rows))
-
-
-def _check_new(out: Path, endings: Sequence[str]) -> None:
-    check_destination(out, endings)
-    if out.exists():
-        raise BadInput(f"{out} exists, and may hold people's work; give another name")

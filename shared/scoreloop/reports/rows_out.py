@@ -37,6 +37,12 @@ def check_destination(path: Path, endings: Collection[str]) -> None:
         raise BadInput(f"{path}: {'is a folder' if path.is_dir() else 'its folder does not exist'}")
 
 
+def check_new(path: Path, endings: Collection[str]) -> None:
+    check_destination(path, endings)
+    if path.exists():
+        raise BadInput(f"{path} exists, and may hold people's work; give another name")
+
+
 def write_rows(run: RunState, path: Path, positions: list[int] | None = None) -> None:
     check_destination(path, ROW_ENDINGS)
     plan = run.plan()

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from scoreloop.core.results import Result
 from scoreloop.ports import Store
-from scoreloop.reports.for_ci import junit, markdown
 from scoreloop.reports.rows_out import check_destination, replacing
 
 REPORT_ENDINGS = (".html", ".md", ".xml")
@@ -17,6 +16,8 @@ def write_report(store: Store, result: Result, path: Path) -> None:
 
         text = run_report(store, result)
     else:
+        from scoreloop.reports.for_ci import junit, markdown
+
         text = markdown(result) if path.suffix.lower() == ".md" else junit(result)
     with replacing(path, result.run_id) as file:
         file.write(text.encode())

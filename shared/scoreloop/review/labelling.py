@@ -14,7 +14,7 @@ from scoreloop.metrics.open_ended import OnAScale
 from scoreloop.metrics.protocol import Mean
 from scoreloop.ports import Ports
 from scoreloop.review.server import Card
-from scoreloop.runs.reviewed import Reviewed
+from scoreloop.runs.reviewed import MOST_LEVELS, Reviewed
 from scoreloop.state.reviews import Draw, Label, add_label
 from scoreloop.state.rows import plan_of, rows_at
 from scoreloop.state.runs import RunState
@@ -79,7 +79,7 @@ class Labelling:
         if scale.kind == "pairwise":
             first, second = (CANDIDATE, BASELINE) if self._is_swapped(position) else (BASELINE, CANDIDATE)
             return {"a": ("A is better", first), "b": ("B is better", second), "t": ("Tie", TIE)}
-        if scale.kind == "binary" or not 1 < high - low <= 10:
+        if scale.kind == "binary" or not 1 < high - low <= MOST_LEVELS:
             return {"y": (f"Yes ({high:g})", high), "n": (f"No ({low:g})", low)}
         levels = range(int(low), int(high) + 1)
         keys = map(str, levels) if low >= 0 and high <= 9 else "abcdefghijk"

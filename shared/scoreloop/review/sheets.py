@@ -10,7 +10,7 @@ from scoreloop.core.nested import name_key
 from scoreloop.core.records import stable_id
 from scoreloop.datasets.cells import as_text
 from scoreloop.datasets.source import Row
-from scoreloop.reports.rows_out import check_destination, replacing, spreadsheet_cell
+from scoreloop.reports.rows_out import check_new, replacing, spreadsheet_cell
 from scoreloop.review.labelling import Labelling
 
 COLUMNS = TICKET, LABEL = "ticket", "your_label"
@@ -20,9 +20,7 @@ _MOST_CHARACTERS = 32_000
 
 
 def write_sheet(deck: Labelling, path: Path) -> None:
-    check_destination(path, [".csv"])
-    if path.exists():
-        raise BadInput(f"{path} exists, and may hold labels; give another name")
+    check_new(path, [".csv"])
     cards = [deck.card(place) for place in range(len(deck))]
     names = list(dict.fromkeys(name for card in cards for name, _ in card.texts))
     choices = ", ".join(f"{key} {name}".strip() for key, name in cards[0].choices)

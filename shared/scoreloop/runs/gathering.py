@@ -1,6 +1,5 @@
 """What is gathered of one metric: over the whole run, and over each slice."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from scoreloop.core.schema import Status
 from scoreloop.metrics.protocol import Measurements
 from scoreloop.metrics.tally import PairedTally, Tally
 from scoreloop.runs.baselines import COLUMN
-from scoreloop.runs.labels import on_scale, scale_of
+from scoreloop.runs.labels import ends_of, on_scale, scale_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.scores import measurements_of
 from scoreloop.state.study import BASELINE, CLUSTER, LABELS, PARTNER, SLICE, WAVE
@@ -79,7 +78,7 @@ class Sample:
         if self._labels is None or metric is None or not self.tally.counts[Status.SCORED]:
             return "no scored row has a human_label"
         judge = np.concatenate([rows.ours.score.to_numpy() for rows in self._scored])
-        ends = metric.bounds if math.isfinite(np.ptp(metric.bounds)) else (0.0, 1.0)
+        ends = ends_of(metric)
         if judge.min() < ends[0] or judge.max() > ends[1]:
             return "the metric has no scale to compare labels on"
         scale = scale_of(self._labels, COLUMN in metric.roles, ends)

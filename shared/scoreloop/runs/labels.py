@@ -1,5 +1,7 @@
 """People's labels: which column a metric is checked against, and what its cells mean on that metric's scale."""
 
+import math
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,6 +64,12 @@ def read_labels(column: str, texts: pa.Array) -> tuple[Labels, Floats] | None:
     if kind == "numbers" and set(values[given]) == {0, 1}:
         kind = "zero_or_one"
     return Labels.model_validate(ends | {"column": column, "kind": kind}), values[places]
+
+
+def ends_of(metric: Metric) -> Interval:
+    """A metric with no bounds is compared with labels from 0 to 1."""
+    low, high = metric.bounds
+    return (low, high) if math.isfinite(high - low) else (0.0, 1.0)
 
 
 def scale_of(labels: Labels, is_pairwise: bool, ends: Interval) -> Scale | str:

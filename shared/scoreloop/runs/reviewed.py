@@ -1,16 +1,16 @@
 """A run's judged metric beside the labels that people have given its rows since."""
 
-import math
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from scoreloop.core.records import stable_id
 from scoreloop.core.results import Result
 from scoreloop.ports import Ports
 from scoreloop.runs.baselines import COLUMN
 from scoreloop.runs.gathering import Rated
-from scoreloop.runs.labels import on_scale, scale_of
+from scoreloop.runs.labels import ends_of, on_scale, scale_of
 from scoreloop.runs.summary import against_people
 from scoreloop.state.calibrations import calibration_of
 from scoreloop.state.plan import Plan
@@ -21,7 +21,7 @@ from scoreloop.stats.agreement import Scale
 from scoreloop.stats.intervals import REPORTED, Floats
 
 # Each level has a key of its own.
-_MOST_LEVELS = 10
+MOST_LEVELS = 10
 
 
 class Reviewed:
@@ -32,12 +32,10 @@ class Reviewed:
     @property
     def scale(self) -> Scale:
         """That of the dataset's own labels if it has any, so that the two can be taken together."""
-        (low, high), is_pairwise = self.metric.bounds, COLUMN in self.metric.roles
-        if not math.isfinite(high - low):
-            low, high = 0.0, 1.0
         if self._own_scale:
             return self._own_scale
-        is_graded = 1 < high - low <= _MOST_LEVELS and low == int(low) and high == int(high)
+        (low, high), is_pairwise = ends_of(self.metric), COLUMN in self.metric.roles
+        is_graded = 1 < high - low <= MOST_LEVELS and low == int(low) and high == int(high)
         return Scale("pairwise" if is_pairwise else "graded" if is_graded else "binary", (low, high))
 
     @cached_property
@@ -75,13 +73,20 @@ class Reviewed:
 
     @cached_property
     def _own_scale(self) -> Scale | None:
-        own, (low, high) = self.plan.study.labels.get(self.key), self.metric.bounds
-        found = own and scale_of(own, COLUMN in self.metric.roles, (low, high) if math.isfinite(high - low) else (0, 1))
+        own = self.plan.study.labels.get(self.key)
+        found = own and scale_of(own, COLUMN in self.metric.roles, ends_of(self.metric))
         return found if isinstance(found, Scale) else None
 
-    def _column(self, name: str) -> np.ndarray:
+    @cached_property
+    def _columns(self) -> pa.Table:
+        """Those that it needs, from one reading of the shards."""
+        own = self.plan.study.labels.get(self.key)
+        wanted = {f"{self.key}/score", CLUSTER, own and LABELS + own.column}
         tables = (self.run.scores_and_traits(self.plan, shard) for shard in self.plan.shards)
-        return np.concatenate([table[name].to_numpy() for table in tables])
+        return pa.concat_tables(one.select([name for name in one.column_names if name in wanted]) for one in tables)
+
+    def _column(self, name: str) -> np.ndarray:
+        return np.array(self._columns[name])
 
 
 def with_reviews(ports: Ports, result: Result) -> Result:
