@@ -78,14 +78,15 @@ class BigQueryWarehouse:
     def _holds(self, owner: str) -> bool:
         from google.cloud.bigquery import QueryJobConfig, ScalarQueryParameter
 
+        from scoreloop.adapters.google.bigquery_calls import PATIENTLY
+
         table = f"`{self._deployment.project}.{self._deployment.bigquery_dataset}.{self._name}`"
         settings = QueryJobConfig(
             query_parameters=[ScalarQueryParameter("owner", "STRING", owner)], use_query_cache=False
         )
         sql = f"SELECT 1 FROM {table} WHERE {_OWNED[self._name]}"
-        return bool(
-            list(self._clients.bigquery.query_and_wait(sql, job_config=settings, wait_timeout=PATIENCE_SECONDS))
-        )
+        limits = {"api_timeout": PATIENCE_SECONDS, "wait_timeout": PATIENCE_SECONDS, "retry": PATIENTLY["retry"]}
+        return bool(list(self._clients.bigquery.query_and_wait(sql, job_config=settings, job_retry=None, **limits)))
 
 
 def _appends(stream: str, rows: "pa.Table") -> Iterator[Any]:

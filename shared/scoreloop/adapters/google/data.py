@@ -1,14 +1,15 @@
 """The version of a dataset in Cloud Storage or BigQuery, and a copy of it as evidence."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from google.api_core.exceptions import Conflict, NotFound, PreconditionFailed
+from google.api_core.exceptions import Conflict, GoogleAPICallError, NotFound, PreconditionFailed
 
-from scoreloop.adapters.google.clients import PATIENCE_SECONDS, Clients
-from scoreloop.adapters.google.refusals import controlling
+from scoreloop.adapters.google.clients import Clients, described
+from scoreloop.adapters.google.refusals import ONCE, controlling
 from scoreloop.controls import Contested, DataVersion, Declined
 from scoreloop.core.addresses import bucket_and_object, is_within
 from scoreloop.core.messages import EVIDENCE_FOLDER
@@ -65,8 +66,10 @@ class GoogleData:
             raise Contested(f"{source.name} changed while it was copied") from None
 
     def _table_version(self, name: str) -> DataVersion | None:
-        with controlling("BigQuery"), suppress(NotFound):
-            table = self._clients.paying_for(name).bigquery.get_table(name, timeout=PATIENCE_SECONDS)
+        from scoreloop.adapters.google.bigquery_calls import PATIENTLY
+
+        with _controlling_bigquery(), suppress(NotFound):
+            table = self._clients.paying_for(name).bigquery.get_table(name, **PATIENTLY)
             # Streamed rows do not move a table's time of change.
             buffer = table.streaming_buffer
             version = stable_id(str(table.modified), table.num_rows, buffer and buffer.estimated_rows)[:16]
@@ -76,13 +79,28 @@ class GoogleData:
     def _snapshot(self, name: str, place: str | None, action_id: str) -> str:
         from google.cloud.bigquery import CopyJobConfig
 
+        from scoreloop.adapters.google.bigquery_calls import PATIENTLY
+
         dataset, _, table = name.rpartition(".")
         copy = f"{place.removeprefix('bq://') if place else dataset}.{table}_quarantined_{action_id}"
-        with controlling("BigQuery"), suppress(Conflict):
+        with _controlling_bigquery(), suppress(Conflict):
             client = self._clients.paying_for(name).bigquery
-            if client.get_table(name).table_type != "TABLE":
+            if client.get_table(name, **PATIENTLY).table_type != "TABLE":
                 raise Declined(f"{name} is not a table, and only a table has snapshots")
             settings = CopyJobConfig(operation_type="SNAPSHOT", write_disposition="WRITE_EMPTY")
-            job = client.copy_table(name, copy, job_config=settings)
-            job.result(timeout=PATIENCE_SECONDS)
+            # Sent again, it would conflict with its own job, and that would pass for a snapshot that exists.
+            client.copy_table(name, copy, job_config=settings, **ONCE).result(**PATIENTLY)
         return f"bq://{copy}"
+
+
+@contextmanager
+def _controlling_bigquery() -> Iterator[None]:
+    from scoreloop.adapters.google.bigquery_calls import is_passing
+
+    with controlling("BigQuery"):
+        try:
+            yield
+        except GoogleAPICallError as error:
+            if is_passing(error):
+                raise Contested(described("BigQuery", error)) from error
+            raise

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from google.api_core.exceptions import BadRequest, Forbidden, GoogleAPICallError, NotFound
 
+from scoreloop.adapters.google.bigquery_calls import JOB_RETRY, PATIENTLY, is_passing, reasons_of
 from scoreloop.adapters.google.clients import Clients, calling, patiently
 from scoreloop.core.addresses import table_of
 from scoreloop.core.errors import BadInput
@@ -15,8 +17,6 @@ from scoreloop.core.source_config import Query
 
 _STREAMS = 4
 _QUERY_SECONDS = 480
-# BigQuery answers these with 403 too.
-_PASSING = {"rateLimitExceeded", "quotaExceeded"}
 Check = Callable[[Sequence[str]], None]
 
 
@@ -25,7 +25,7 @@ def table_batches(clients: Clients, address: str, check: Check) -> Iterator[pa.R
     check([address])
     clients = clients.paying_for(name)
     with _reading(address):
-        table = clients.bigquery.get_table(name)
+        table = clients.bigquery.get_table(name, **PATIENTLY)
     if table.table_type in ("TABLE", "SNAPSHOT"):
         return _batches(clients, address, table.reference, _STREAMS)
     # The Read API reads only what is stored, so not a view.
@@ -38,14 +38,20 @@ def query_batches(clients: Clients, query: Query, check: Check) -> Iterator[pa.R
     if clients.project is None:
         raise BadInput("a query needs a project to run in; pass --project or set SCORELOOP_PROJECT")
     with _reading("the query"):
+        start = partial(clients.bigquery.query, query.sql, job_retry=None, **PATIENTLY)
         # A dry run is free, and names the tables behind any view.
-        rehearsal = clients.bigquery.query(query.sql, QueryJobConfig(dry_run=True, use_query_cache=False))
+        rehearsal = start(QueryJobConfig(dry_run=True, use_query_cache=False))
         if rehearsal.statement_type != "SELECT":
             raise BadInput("the query must be one SELECT statement")
         check([f"bq://{table}" for table in rehearsal.referenced_tables])
-        settings = QueryJobConfig(maximum_bytes_billed=int(query.max_gigabytes * 1e9), labels={"app": "scoreloop"})
-        job = clients.bigquery.query(query.sql, settings)
-        job.result(max_results=0, timeout=_QUERY_SECONDS)
+        settings = QueryJobConfig(
+            maximum_bytes_billed=int(query.max_gigabytes * 1e9),
+            # Or it would run on for hours, beside those that later deliveries start.
+            job_timeout_ms=_QUERY_SECONDS * 1000,
+            labels={"app": "scoreloop"},
+        )
+        job = start(settings)
+        job.result(max_results=0, retry=PATIENTLY["retry"], timeout=_QUERY_SECONDS, job_retry=JOB_RETRY)
     # Only one stream keeps a result's order.
     return _batches(clients, "the query", job.destination, 1 if "order" in query.sql.lower() else _STREAMS)
 
@@ -79,8 +85,7 @@ def _reading(subject: str) -> Iterator[None]:
         try:
             yield
         except GoogleAPICallError as error:
-            reasons = {one.get("reason") for one in error.errors if isinstance(one, dict)}
-            is_final = isinstance(error, BadRequest | Forbidden | NotFound) or "bytesBilledLimitExceeded" in reasons
-            if reasons & _PASSING or not is_final:
+            is_over_cap = "bytesBilledLimitExceeded" in reasons_of(error)
+            if is_passing(error) or not (is_over_cap or isinstance(error, BadRequest | Forbidden | NotFound)):
                 raise
             raise BadInput(f"{subject}: {' '.join(error.message.split())[:500]}") from None
