@@ -1,5 +1,6 @@
 """Who this process is to Google: its tokens, and the secrets that it may read."""
 
+import os
 from collections.abc import Callable
 from threading import Lock
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from scoreloop.adapters.google.clients import SECRET_MANAGER, calling, emulator, grpc_client, patiently
 from scoreloop.core.errors import BadInput
 from scoreloop.ports import GOOGLE_MODELS_EMULATOR
+
+_IN_A_FUNCTION = "K_SERVICE"
 
 
 def _default_credentials(audience: str | None) -> Any:
@@ -49,7 +52,7 @@ class GoogleIdentity:
         return data.decode(errors="replace")
 
     def _fresh(self, audience: str | None) -> Any:
-        from google.auth.exceptions import DefaultCredentialsError, RefreshError
+        from google.auth.exceptions import DefaultCredentialsError, RefreshError, TransportError
         from google.auth.transport.requests import Request
 
         with self._refreshing, calling("Google sign-in"):
@@ -58,7 +61,8 @@ class GoogleIdentity:
                 if not credentials.valid:
                     credentials.refresh(Request())
             except (DefaultCredentialsError, RefreshError) as error:
-                if getattr(error, "retryable", False):
+                # A function always has credentials. The library calls a silent metadata server's fault final.
+                if error.retryable or isinstance(error.__cause__, TransportError) or _IN_A_FUNCTION in os.environ:
                     raise
                 raise BadInput("no valid Google credentials; run `gcloud auth application-default login`") from None
         return credentials
