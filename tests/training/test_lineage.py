@@ -111,6 +111,15 @@ def test_an_unanswered_import_attaches_once(shop, vertex, fault):
     )
 
 
+def test_an_evaluation_holds_only_what_its_schema_has(shop, vertex):
+    rows = [{"label": n % 2, "prediction": 1} for n in range(10)]
+    labels = {"model_version": "1"}
+    recording(shop).request({"suite": "Live_1", "rows": rows, "metrics": ["mae", "f1"], "labels": labels})
+    shop.drain()
+    [evaluation] = vertex.under(f"{MODEL}@1", "evaluations")
+    assert (dict(evaluation.metrics), "f1" in evaluation.metadata["metrics"]) == ({"meanAbsoluteError": 0.5}, True)
+
+
 def test_a_kill_around_each_write_attaches_once(shop, vertex):
     recording(shop)
     for point in count():

@@ -47,7 +47,10 @@ class VertexBase(GrpcServer):
     def check(self, name: str, request: Any, headers: dict[str, str]) -> None:
         require(name not in self.denied, f"Permission denied for {name}", StatusCode.PERMISSION_DENIED)
         region = re.search(r"locations/([a-z0-9-]+)", str(request))
-        host = f"{region and region[1]}-aiplatform.googleapis.com"
+        place = region and region[1]
+        host = (
+            f"aiplatform.{place}.rep.googleapis.com" if place in ("us", "eu") else f"{place}-aiplatform.googleapis.com"
+        )
         # Google's SDK has no emulator setting, and comes by a port of its own.
         require(headers["user-agent"].startswith(host) or self.tls, "The location does not match the host")
 

@@ -9,6 +9,15 @@ from infra.local.grpc_server import require
 from infra.local.vertex.base import VertexBase, numbered, page_of
 
 _SCHEMAS = "gs://google-cloud-aiplatform/schema/modelevaluation/"
+# Those that Google's SDK and its pipeline components read from each schema.
+_FIELDS = {
+    f"{_SCHEMAS}{kind}_metrics_1.0.0.yaml": set(names.split())
+    for kind, names in (
+        ("classification", "auPrc auRoc logLoss confidenceMetrics confusionMatrix"),
+        ("regression", "meanAbsoluteError rootMeanSquaredError rSquared"),
+        ("general_text_generation", "bleu rougeLSum"),
+    )
+}
 
 
 class Registry(VertexBase):
@@ -73,7 +82,10 @@ class Registry(VertexBase):
 
     def _import(self, request: Any) -> Any:
         version, evaluation = self.version(request.parent), request.model_evaluation
-        require(evaluation.metrics_schema_uri.startswith(_SCHEMAS), "The metrics' schema is unknown")
+        require(evaluation.metrics_schema_uri in _FIELDS, "The metrics' schema is unknown")
+        require(
+            set(evaluation.metrics or ()) <= _FIELDS[evaluation.metrics_schema_uri], "A metric is not in the schema"
+        )
         self.effects.append(("ImportModelEvaluation", version.name))
         return self.keep(f"{version.name}/evaluations/{len(self.effects)}", evaluation)
 

@@ -44,6 +44,7 @@ class Serving(Registry):
             if numbered(endpoint) not in self.resources:
                 self.keep(endpoint, v1.Endpoint())
             machines = {"machine_spec": {"machine_type": "n1-standard-4"}, "min_replica_count": 2}
+            machines["required_replica_count"] = 2
             deployed = v1.DeployedModel(id=slot, model=f"{model}@{version}", dedicated_resources=machines)
             self._place(self.find(endpoint), deployed)
 
@@ -123,6 +124,8 @@ class Serving(Registry):
             "Output only",
         )
         require(deployed._pb.WhichOneof("prediction_resources"), "The prediction resources are missing")
+        machines = deployed.dedicated_resources
+        require(machines.required_replica_count <= machines.min_replica_count, "Too many replicas are required")
         require(
             deployed.id not in {one.id for one in endpoint.deployed_models},
             "The id is taken",

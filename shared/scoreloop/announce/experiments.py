@@ -54,7 +54,8 @@ def evaluation_of(result: Result, version: str, trial: Trial | None) -> Evaluati
     kind = "classification" if "label" in result.columns else "general_text_generation"
     kind = "regression" if values.keys() & _SCHEMAS["regression"] else kind
     metrics: dict[str, Any] = {name: values[key] for key, name in _SCHEMAS[kind].items() if key in values}
-    if decisions := {name: values[key] for key, name in _OF_DECISIONS.items() if key in values}:
+    decisions = {name: values[key] for key, name in _OF_DECISIONS.items() if key in values}
+    if decisions and kind == "classification":
         metrics["confidenceMetrics"] = [decisions]
     metadata = {"run_id": result.run_id, "metrics": _figures(result), **_parameters(result, version, trial)}
     return Evaluation(version=version, name=f"scoreloop {result.run_id}", kind=kind, metrics=metrics, metadata=metadata)

@@ -38,6 +38,9 @@ class VertexBenches:
             deployed = deployment_like(production, str(order.like_slot), str(order.version), str(order.slot))
             for kind in deployed.keys() & {"dedicated_resources", "automatic_resources"}:
                 deployed[kind].min_replica_count = 1
+            if "dedicated_resources" in deployed:
+                # Or the deployment would wait for as many replicas as production's does.
+                deployed["dedicated_resources"].required_replica_count = 0
             # "0" stands for the model that is being deployed.
             request = {"endpoint": order.name, "deployed_model": deployed, "traffic_split": {"0": 100}}
             return str(client.deploy_model(request, **ONCE).operation.name)

@@ -36,7 +36,7 @@ class Clients:
         key = service, location_of(resource)
         if key not in self._regional:
             kind = getattr(aiplatform_v1, f"{service}ServiceClient")
-            self._regional[key] = grpc_client(kind, VERTEX, f"{key[1]}-aiplatform.googleapis.com")
+            self._regional[key] = grpc_client(kind, VERTEX, _vertex_host(key[1]))
         return self._regional[key]
 
     @cached_property
@@ -97,6 +97,11 @@ class Clients:
         from google.cloud.monitoring_v3 import MetricServiceClient
 
         return grpc_client(MetricServiceClient, MONITORING)
+
+
+def _vertex_host(location: str) -> str:
+    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+    return f"{hosts.get(location, f'{location}-aiplatform')}.googleapis.com"
 
 
 def grpc_client(kind: Any, variable: str, endpoint: str | None = None) -> Any:

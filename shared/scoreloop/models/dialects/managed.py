@@ -3,7 +3,11 @@
 from typing import Any
 
 from scoreloop.models.dialects.base import Dialect, Post, vertex_url
-from scoreloop.models.exchange import Prompt, Reply
+from scoreloop.models.exchange import PassingFault, Prompt, Reply, Throttled
+
+# Of google.rpc.Code.
+_RESOURCE_EXHAUSTED = 8
+_PASSING = {1: "CANCELLED", 4: "DEADLINE_EXCEEDED", 10: "ABORTED", 13: "INTERNAL", 14: "UNAVAILABLE"}
 
 
 class _Scorer(Dialect):
@@ -26,3 +30,13 @@ class VertexEvaluation(_Scorer):
     def request(self, prompt: Prompt) -> Post:
         path = f"projects/{self.model.project}/locations/{self.model.location}:evaluateInstances"
         return Post(vertex_url(self.model, path, "v1beta1" if "metrics" in prompt.fields else "v1"), prompt.fields)
+
+    def absorb(self, reply: Reply, event: Any) -> None:
+        """A fault of the service's own judge comes inside a 200."""
+        match event:
+            case {"metricResults": [{"error": {"code": int(code)}}]}:
+                if code == _RESOURCE_EXHAUSTED:
+                    raise Throttled(None)
+                if code in _PASSING:
+                    raise PassingFault(f"its judge answered {_PASSING[code]}", may_be_billed=True)
+        super().absorb(reply, event)
