@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import Counter
 
 import pytest
 
@@ -64,6 +65,18 @@ def test_who_may(permission, resource, who):
 def test_with_no_remedies_nothing_can_be_changed_in_vertex():
     roles = {right.role for rights in grants(Config(), ACME).values() for right in rights}
     assert roles & CUSTOM.keys() == {"appendRows", "callModels", "recordLineage"}
+
+
+@pytest.mark.parametrize("suites", [0, 21, 200])
+def test_conditions_stay_within_iams_limits(suites):
+    many = {"suites": {f"s{n}": {"dataset": f"gs://held/{n}.jsonl"} for n in range(suites)}}
+    config = Config.model_validate(many) if suites else load_config(CONFIG)
+    given = [(who, right) for who, rights in grants(config, ACME).items() for right in rights]
+    assert max(Counter((who, right.role, right.resource) for who, right in given).values()) <= 20
+    assert max(len(right.prefixes) for _, right in given) <= 13
+    iam = Iam(config, ACME)
+    needs = (Need("storage.objects.get", f"projects/_/buckets/held/objects/{n}.jsonl") for n in range(suites + 1))
+    assert [iam.allows("on_eval_request", need) for need in needs] == [True] * suites + [False]
 
 
 def test_open_work_cannot_pose_as_an_alert(tmp_path):

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from scoreloop.core.addresses import bucket_and_object, project_of
@@ -27,6 +28,8 @@ from scoreloop.deploy import roles
 from scoreloop.deploy.roles import CHANGE, CREATE, LIST, READ
 
 Kind = Literal["project", "bucket", "topic", "dataset", "table", "secret", "account", "service"]
+# IAM takes 20 conditions for one member and role on a resource, and 12 operators in each.
+_MOST_CONDITIONS, _MOST_PREFIXES = 20, 13
 
 
 @dataclass(frozen=True, order=True)
@@ -136,7 +139,21 @@ def grants(config: Config, deployment: Deployment) -> dict[str, list[Right]]:
         (settings.readers, {Right("dataset", dataset, roles.READ_TABLE)}),
     ):
         found |= {member: found.get(member, set()) | rights for member in members}
-    return {who: sorted(rights) for who, rights in found.items()}
+    return {who: list(_within_limits(sorted(rights))) for who, rights in found.items()}
+
+
+def _within_limits(rights: list[Right]) -> Iterator[Right]:
+    """Conditions are joined only if they must be, since Terraform takes a changed one away before it grants it anew."""
+    for whole, group in groupby(rights, lambda right: replace(right, prefixes=())):
+        alike = list(group)
+        if len(alike) <= _MOST_CONDITIONS:
+            yield from alike
+        elif whole in alike:
+            yield whole
+        else:
+            prefixes = sorted({prefix for right in alike for prefix in right.prefixes})
+            for start in range(0, len(prefixes), _MOST_PREFIXES):
+                yield replace(whole, prefixes=tuple(prefixes[start : start + _MOST_PREFIXES]))
 
 
 def _of_needs(needs: _Needs, deployment: Deployment) -> Iterator[Right]:
