@@ -1,5 +1,6 @@
 """The GoogleSQL by which BigQuery filters, counts and samples a log. Each names its span, so partitions are pruned."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +12,7 @@ from scoreloop.core.nested import root_of
 GROUP, DRAW = "scoreloop_group", "scoreloop_draw"
 _DRAWS = 10**9
 # A query may have a million characters.
-_KEYS_AT_ONCE = 5000
+_KEYS_AT_ONCE, _MOST_KEY_CHARACTERS = 5000, 900_000
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,12 @@ class Queries:
         return f"SELECT * FROM ({drawn}) WHERE {DRAW} < CASE {GROUP} {bars} ELSE 0 END"
 
     def finding(self, key: str, values: Sequence[str], since: datetime) -> Iterator[str]:
-        recent = f" AND {_column(self.time_column)} >= '{since:%F %T}'" if self.time_column else ""
-        for start in range(0, len(values), _KEYS_AT_ONCE):
-            keys = ", ".join(map(_literal, values[start : start + _KEYS_AT_ONCE]))
+        # A DATE column takes no literal that has a time of day.
+        recent = f" AND {_column(self.time_column)} >= '{since:%F}'" if self.time_column else ""
+        literals = list(map(_literal, values))
+        at_once = min(_KEYS_AT_ONCE, _MOST_KEY_CHARACTERS // max(map(len, literals), default=1) or 1)
+        for start in range(0, len(literals), at_once):
+            keys = ", ".join(literals[start : start + at_once])
             yield f"SELECT * FROM `{self.table}` AS log WHERE {_text(key)} IN ({keys}){recent}"
 
     @property
@@ -49,9 +53,12 @@ class Queries:
         return f"COALESCE({_text(self.group_column)}, '')" if self.group_column else "''"
 
     def _rows(self, start: datetime, end: datetime) -> str:
-        # A bare literal suits both TIMESTAMP and DATETIME.
         time = _column(str(self.time_column))
-        return f"FROM `{self.table}` AS log WHERE {time} >= '{start:%F %T}' AND {time} < '{end:%F %T}'"
+        # Bare literals prune the partitions of both TIMESTAMP and DATETIME. Text is compared with them as text, where
+        # a space comes before a T: so these two let either spelling through, and the cast then decides.
+        near = f"{time} >= '{start:%F %T}' AND {time} < '{end:%FT%T}'"
+        cast = f"SAFE_CAST({time} AS TIMESTAMP)"
+        return f"FROM `{self.table}` AS log WHERE {near} AND {cast} >= '{start:%F %T}' AND {cast} < '{end:%F %T}'"
 
 
 def _column(path: str) -> str:
@@ -59,11 +66,16 @@ def _column(path: str) -> str:
 
 
 def _text(path: str) -> str:
-    """A path may lead into a record or into JSON."""
+    """A path may lead into a record or into JSON, and at any one step into JSON that is held as text."""
     root = root_of(path)
     if root == path:
         return f"CAST({_column(root)} AS STRING)"
-    return f"JSON_VALUE(TO_JSON_STRING({_column(root)}), '${path.removeprefix(root)}')"
+    whole, steps = f"TO_JSON_STRING({_column(root)})", path.removeprefix(root)
+    within_text = (
+        f"JSON_VALUE(JSON_VALUE({whole}, '${steps[: step.start()]}'), '${steps[step.start() :]}')"
+        for step in re.finditer(r"[.\[]", steps)
+    )
+    return f"COALESCE(JSON_VALUE({whole}, '${steps}'), {', '.join(within_text)})"
 
 
 def _literal(text: str) -> str:
