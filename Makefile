@@ -5,9 +5,9 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 COMPILE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
 
 # Nothing but a deployment may look for the credentials of a Google machine.
-demo demo-loop test stack real-judge bench: export NO_GCE_CHECK := true
+demo demo-loop test stack soak real-judge bench: export NO_GCE_CHECK := true
 
-.PHONY: demo demo-loop test test-stack test-local lint tools stack real-judge bench pins package deploy destroy
+.PHONY: demo demo-loop test test-stack test-local lint tools stack soak real-judge bench pins package deploy destroy
 
 demo: .venv/run.installed
 	$(BIN)/scoreloop run examples/support_answers.jsonl --config examples/scoreloop.yaml --suite support
@@ -43,6 +43,9 @@ stack: tools
 
 package deploy destroy: .venv/run.installed
 	@$(BIN)/python -m infra $@ --config '$(CONFIG)' --project '$(PROJECT)' --region '$(REGION)'
+
+soak: tools .venv/test.installed
+	$(BIN)/pytest -m soak -s tests/soak
 
 real-judge: .venv/test.installed
 	$(BIN)/python -m infra.local.real_model

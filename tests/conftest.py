@@ -77,3 +77,15 @@ def cloud(tmp_path_factory):
 
     with needing_tools(), emulators(tmp_path_factory.mktemp("emulators")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def data_bucket(cloud):
+    """Gives the settings under which a client's writes to it are counted."""
+    from infra.local.http_proxy import HttpProxy
+    from scoreloop.adapters.google.clients import STORAGE
+    from tests.support.scenarios import BUCKET, CLIENTS, note_write
+
+    CLIENTS.storage.create_bucket(BUCKET)
+    with HttpProxy(cloud.settings[STORAGE], answered=note_write) as proxy:
+        yield {STORAGE: proxy.url}

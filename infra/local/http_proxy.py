@@ -1,4 +1,4 @@
-"""Stands in front of an emulator that speaks HTTP, to see each request and refuse some."""
+"""Stands in front of an emulator that speaks HTTP, to see each request, and refuse or fail some."""
 
 import json
 import threading
@@ -9,12 +9,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
+from infra.local.trouble import Trouble
+
+_STATUS = {Trouble.DOWN: 503, Trouble.THROTTLED: 429, Trouble.TIMED_OUT: 408, Trouble.REPLY_LOST: 504}
+
 
 @dataclass(frozen=True)
 class HttpCall:
     method: str
     path: str  # with its query
     body: bytes
+
+
+_Reply = tuple[int, list[tuple[str, str]], bytes]
+
+
+def _error(status: int, text: str) -> _Reply:
+    body = json.dumps({"error": {"code": status, "message": text}}).encode()
+    return status, [("Content-Type", "application/json")], body
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -32,12 +44,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _pass_on(self) -> None:
         call = HttpCall(self.command, self.path, self.rfile.read(int(self.headers.get("Content-Length") or 0)))
-        if refusal := self.server.refuse(call):
-            status, body = 403, json.dumps({"error": {"code": 403, "message": refusal}}).encode()
-            headers = [("Content-Type", "application/json")]
-        else:
-            status, headers, body = self._ask_upstream(call)
-            self.server.answered(call, status)
+        status, headers, body = self._reply_to(call)
         self.send_response_only(status)
         for name, value in headers:
             if name.lower() not in ("transfer-encoding", "content-length", "connection"):
@@ -46,7 +53,16 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def _ask_upstream(self, call: HttpCall) -> tuple[int, list[tuple[str, str]], bytes]:
+    def _reply_to(self, call: HttpCall) -> _Reply:
+        if refusal := self.server.refuse(call):
+            return _error(403, refusal)
+        trouble = self.server.trouble()
+        if trouble in (None, Trouble.REPLY_LOST):
+            reply = self._ask_upstream(call)
+            self.server.answered(call, reply[0])
+        return _error(_STATUS[trouble], trouble.name) if trouble else reply
+
+    def _ask_upstream(self, call: HttpCall) -> _Reply:
         # A call to a model names the host that it was meant for.
         host = self.headers["Host"].replace(self.server.url.removeprefix("http://"), self.server.upstream)
         self._upstream.request(call.method, call.path, call.body, dict(self.headers, Host=host))
@@ -64,9 +80,10 @@ class HttpProxy(ThreadingHTTPServer):
         upstream: str,
         refuse: Callable[[HttpCall], str | None] = lambda call: None,
         answered: Callable[[HttpCall, int], None] = lambda call, status: None,
+        trouble: Callable[[], Trouble | None] = lambda: None,
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.upstream, self.refuse, self.answered = urlsplit(upstream).netloc, refuse, answered
+        self.upstream, self.refuse, self.answered, self.trouble = urlsplit(upstream).netloc, refuse, answered, trouble
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 

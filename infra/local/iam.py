@@ -11,6 +11,7 @@ from infra.local import permissions
 from infra.local.grpc_proxy import GrpcProxy
 from infra.local.http_proxy import HttpProxy
 from infra.local.permissions import Need
+from infra.local.trouble import Trouble
 from infra.local.vertex.base import PROJECT_NUMBER
 from scoreloop.adapters.google import clients
 from scoreloop.core.addresses import is_within
@@ -40,6 +41,8 @@ class Iam:
         self._rights, self._deployment = grants(config, deployment), deployment
         self.denied: set[tuple[str, Need]] = set()
         self.allowed: Counter[tuple[str, str]] = Counter()  # by who and permission
+        # Asked before each call that is allowed, with the variable that names its service.
+        self.trouble: Callable[[str], Trouble | None] = lambda service: None
 
     def allows(self, who: str, need: Need) -> bool:
         return any(need.permission in PERMISSIONS[one.role] and self._covers(one, need) for one in self._rights[who])
@@ -49,14 +52,18 @@ class Iam:
         """Settings that lead through the proxies to the emulators that this process is pointed at."""
         with ExitStack() as running:
             upstreams = {name: os.environ[name] for name in _GRPC if name in os.environ}
-            proxy = GrpcProxy(upstreams, partial(self._refusal, who, permissions.of_grpc))
+            proxy = GrpcProxy(upstreams, partial(self._refusal, who, permissions.of_grpc), self._trouble)
             running.callback(proxy.stop)
             settings = dict(proxy.hosts)
             for name in _HTTP.keys() & os.environ.keys():
                 scheme, _, host = os.environ[name].rpartition("//")
-                url = running.enter_context(HttpProxy(f"//{host}", partial(self._refusal, who, _HTTP[name]))).url
+                refuse = partial(self._refusal, who, _HTTP[name])
+                url = running.enter_context(HttpProxy(f"//{host}", refuse, trouble=partial(self._trouble, name))).url
                 settings[name] = url if scheme else url.removeprefix("http://")
             yield settings
+
+    def _trouble(self, service: str) -> Trouble | None:
+        return self.trouble(service)
 
     def _refusal(self, who: str, needs_of: Callable[[Any], Iterable[Need]], call: Any) -> str | None:
         needs = list(needs_of(call))

@@ -37,6 +37,13 @@ class Server:
                 start_new_session=True,
             )
 
+    def restart(self, **settings: str) -> None:
+        """By SIGKILL. The settings hold from now on."""
+        self.kill()
+        self._environment = {**self._environment, **settings}
+        self.start()
+        self.wait_until_listening()
+
     @property
     def pid(self) -> int:
         return self._process.pid

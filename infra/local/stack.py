@@ -26,7 +26,7 @@ from scoreloop.wiring.cloud import cloud_ports
 
 DEPLOYMENT = Deployment.named("demo-project")
 # Cloud Scheduler's shortest period is a minute. Nobody wants to wait that long here.
-_TICK_SECONDS = 2
+_TICK_SECONDS = 2.0
 _TICK = Message(topic=Topic.TICKS, data=b"tick")
 
 
@@ -108,7 +108,9 @@ def function_server(
 
 
 @contextmanager
-def functions(folder: Path, config: Path, route: Callable[[str], str] = str) -> Iterator[Functions]:
+def functions(
+    folder: Path, config: Path, route: Callable[[str], str] = str, tick_seconds: float = _TICK_SECONDS
+) -> Iterator[Functions]:
     """Inside `emulators`. `route` gives the address that Pub/Sub pushes to in place of a function's own."""
     environment = os.environ | {"SCORELOOP_CONFIG": str(config.resolve()), "PYTHONUNBUFFERED": "1"}
     iam = Iam(load_config(config), DEPLOYMENT)
@@ -129,14 +131,14 @@ def functions(folder: Path, config: Path, route: Callable[[str], str] = str) -> 
         stopped, bus = threading.Event(), cloud_ports(DEPLOYMENT).bus
         # Now, so that its client is made before anything can change this process's settings.
         bus.publish([_TICK])
-        ticker = threading.Thread(target=_tick, args=(bus, stopped), daemon=True)
+        ticker = threading.Thread(target=_tick, args=(bus, tick_seconds, stopped), daemon=True)
         ticker.start()
         running.callback(ticker.join)
         running.callback(stopped.set)
         yield Functions(servers, iam)
 
 
-def _tick(bus: Bus, stopped: threading.Event) -> None:
-    while not stopped.wait(_TICK_SECONDS):
+def _tick(bus: Bus, seconds: float, stopped: threading.Event) -> None:
+    while not stopped.wait(seconds):
         with suppress(Unavailable):
             bus.publish([_TICK])

@@ -9,16 +9,14 @@ import pytest
 import yaml
 
 from infra.local import demo_loop
-from infra.local.http_proxy import HttpProxy
 from infra.local.iam import Iam
 from infra.local.stack import DEPLOYMENT, functions
-from scoreloop.adapters.google.clients import STORAGE
 from scoreloop.ports import GOOGLE_MODELS_EMULATOR
 from tests.support.data import ROUGES
 from tests.support.hooks import SIGNING_KEY, Hooks
 from tests.support.model_server import ModelServer
 from tests.support.relay import Relay
-from tests.support.scenarios import BUCKET, CLIENTS, SCENARIOS, note_write, routes
+from tests.support.scenarios import SCENARIOS, routes
 
 MODELS = {"slow": {"kind": "gemini", "model": "gemini-3.5-flash-lite", "max_concurrency": 4}}
 SUITES = {
@@ -48,14 +46,6 @@ class Stack:
 
     def logs(self):
         return "".join(server.log.read_text() for server in self.functions.values())
-
-
-@pytest.fixture(scope="session")
-def data_bucket(cloud):
-    """Gives the settings under which a client's writes to it are counted."""
-    CLIENTS.storage.create_bucket(BUCKET)
-    with HttpProxy(cloud.settings[STORAGE], answered=note_write) as proxy:
-        yield {STORAGE: proxy.url}
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,5 @@
 """Every event twice, at once, out of order and under a new message id, while functions are killed at random."""
 
-import random
-import threading
 import time
 from collections import Counter
 
@@ -14,39 +12,9 @@ from scoreloop.state.open_work import open_ids
 from scoreloop.wiring.cloud import cloud_ports
 from tests.support.cloud import bigquery, eventually, publish, result_of, upload
 from tests.support.data import jsonl
+from tests.support.killer import Killer
 
 pytestmark = pytest.mark.stack
-
-
-class Killer:
-    """Sends SIGKILL to a function a few milliseconds into a delivery, and starts it again."""
-
-    def __init__(self, functions, lives, chance):
-        self.kills = Counter()
-        self._functions = {server.port: (name, server) for name, server in functions.items() if name in lives}
-        self._lives, self._chance, self._random = lives, chance, random.Random(2)
-        self._busy = {port: threading.Lock() for port in self._functions}
-
-    def __call__(self, port):
-        if port in self._busy and self._random.random() < self._chance and self._busy[port].acquire(blocking=False):
-            threading.Thread(target=self._kill, args=(port,)).start()
-
-    def _kill(self, port):
-        name, server = self._functions[port]
-        try:
-            if self.kills[name] < self._lives[name]:
-                time.sleep(self._random.random() * 0.15)
-                server.kill()
-                self.kills[name] += 1
-                server.start()
-                server.wait_until_listening()
-                time.sleep(4)  # or every kill would fall among its imports
-        finally:
-            self._busy[port].release()
-
-    def stop(self):
-        for lock in self._busy.values():
-            lock.acquire()
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ class _Push(BaseHTTPRequestHandler):
 class Relay(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self):
+    def __init__(self, senders=8):
         super().__init__(("127.0.0.1", 0), _Push)
         self.disorderly = False
         # Called as each message is passed on, with the function's port.
@@ -44,7 +44,7 @@ class Relay(ThreadingHTTPServer):
         self.replies = Counter()
         self._gates = defaultdict(threading.Lock)
         self._random = random.Random(1)
-        self._timetable, self._senders = sched.scheduler(), ThreadPoolExecutor(8)
+        self._timetable, self._senders = sched.scheduler(), ThreadPoolExecutor(senders)
         self._closed, self._clock = threading.Event(), threading.Thread(target=self._keep_time, daemon=True)
         self._clock.start()
         threading.Thread(target=self.serve_forever, daemon=True).start()
