@@ -1,17 +1,23 @@
 """Starts local-bigquery, in its own environment, with commits and job ids as atomic as BigQuery's are.
 
-Unchanged, it stores a stream's rows once for each commit that overlaps. This replaces internals, so keep its pin.
+Unchanged, it stores a stream's rows once for each commit that overlaps, takes null lists, and refuses appends
+of over 4 MiB. This replaces internals, so keep its pin.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+import grpc
+import pyarrow as pa
 from local_bigquery import cli
 from local_bigquery.grpc import write
 from local_bigquery.jobs import runner
 
 _lock = threading.RLock()
+_append = write.append
+_MOST_APPEND_BYTES = 20_000_000
 
 
 def _exclusive(function: Callable[..., Any], lock: threading.RLock) -> Callable[..., Any]:
@@ -22,6 +28,19 @@ def _exclusive(function: Callable[..., Any], lock: threading.RLock) -> Callable[
     return locked
 
 
+def _checked(requests: Iterator[Any]) -> Iterator[Any]:
+    schema = None
+    for request in requests:
+        arrow = request.arrow_rows
+        schema = schema or pa.ipc.read_schema(pa.py_buffer(arrow.writer_schema.serialized_schema))
+        batch = pa.ipc.read_record_batch(pa.py_buffer(arrow.rows.serialized_record_batch), schema)
+        if any(pa.types.is_list(one.type) and (one.null_count or one.flatten().null_count) for one in batch.columns):
+            raise ValueError("A list, or an item of one, is null")
+        yield request
+
+
+grpc.server = partial(grpc.server, options=[("grpc.max_receive_message_length", _MOST_APPEND_BYTES)])
+write.append = lambda requests: _append(_checked(requests))
 runner.submit = _exclusive(runner.submit, threading.RLock())
 # A stream's state is never read half way through its commit.
 write.commit, write.get = _exclusive(write.commit, _lock), _exclusive(write.get, _lock)

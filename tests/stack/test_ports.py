@@ -137,6 +137,22 @@ def test_a_stream_larger_than_one_request(side, name):
     assert stored(side, name) == 8
 
 
+def test_the_largest_row_with_two_answers_fits_one_request(side, name):
+    rows = summary(name, "x" * 17 * 2**20)
+    side.ports.warehouse.commit(name, [side.ports.warehouse.write(name, rows)])
+    assert stored(side, name) == 1
+
+
+@google
+@pytest.mark.parametrize("context", [None, [None], ["x" * 20_000_000]], ids=["null", "null item", "too large"])
+def test_the_emulator_refuses_the_appends_that_bigquery_does(cloud, name, context):
+    rows = summary(name)
+    field = rows.field("context")
+    rows = rows.set_column(rows.column_names.index("context"), field, pa.array([context], field.type))
+    with pytest.raises(Unavailable):
+        Google().ports.warehouse.write(name, rows)
+
+
 def test_a_lost_stream_commits_nothing(side, name):
     stream = side.ports.warehouse.write(name, summary(name))
     with pytest.raises(StreamsLost):
