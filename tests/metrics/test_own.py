@@ -46,3 +46,31 @@ def test_a_parameter_that_the_data_lacks_is_named():
         return 1
 
     assert "takes 'tone'" in evaluate([{"response": "a"}], [needy]).metrics["needy"].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("refused in-the-environment", "refused [key]"),
+        (
+            "403 for url: https://a.example/v1/ask?key=hunter2hunter2&q=1 (twice)",
+            "https://a.example/v1/ask?[key] (twice)",
+        ),
+        ("Max retries exceeded with url: /ask?sig=hunter2hunter2 (Caused by", "url: /ask?[key] (Caused by"),
+        ("cannot reach postgres://app:hunter2hunter2@db/x", "postgres://[key]@db/x"),
+        ("sent {'Authorization': 'Bearer hunter2hunter2'}", "{'Authorization': 'Bearer [key]'}"),
+        ("sent {'x-api-key': 'hunter2hunter2'}", "{'x-api-key': '[key]'}"),
+        ("Incorrect key provided: sk-proj-hunter2hunter2hunter2", "Incorrect key provided: [key]"),
+        ("no token in 'Is it so?' at row 3", "no token in 'Is it so?' at row 3"),
+    ],
+)
+def test_a_key_in_an_exception_is_not_stored(monkeypatch, text, kept):
+    monkeypatch.setenv("TEAM_API_KEY", "in-the-environment")
+
+    def broken(prompt):
+        raise RuntimeError(text)
+
+    rows = [{"prompt": "Hi"}]
+    as_metric = evaluate([rows[0] | {"response": "a"}], [broken]).metrics["broken"]
+    as_model = evaluate(rows, "non_empty", candidate=broken).metrics["non_empty"]
+    assert [kept in one.reason for one in (as_metric, as_model)] == [True, True]

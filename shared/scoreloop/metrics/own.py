@@ -22,6 +22,7 @@ from scoreloop.core.nested import parsed
 from scoreloop.core.records import stable_id
 from scoreloop.core.roles import ROLES
 from scoreloop.core.schema import Status
+from scoreloop.core.scrubbing import raised
 from scoreloop.metrics.open_ended import UNBOUNDED, OnAScale
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch, Measurements, Metric
@@ -125,7 +126,7 @@ class _Call:
                     result = pool.submit(asyncio.run, result).result()
             return _outcome(result)
         except (Exception, SystemExit) as error:
-            return Status.FAILED, 0, _text(f"the function raised {type(error).__name__}: {error}"[:500])
+            return Status.FAILED, 0, raised(error)
 
     def _values(self, staged: dict[str, Any]) -> dict[str, Any]:
         references = [text for text in staged["reference"] if text.strip()]

@@ -13,6 +13,7 @@ from scoreloop.core.errors import BadInput
 from scoreloop.core.functions import imported
 from scoreloop.core.model_config import Model
 from scoreloop.core.schema import Status
+from scoreloop.core.scrubbing import raised
 from scoreloop.models.dialects.services import absorb_answer
 from scoreloop.models.exchange import ModelUnusable, NoResult, Prompt, Reply, Throttled, Unreadable
 
@@ -50,7 +51,7 @@ class FunctionClient:
             # Most SDKs' errors have one of these.
             if 429 in (getattr(error, "status_code", None), getattr(error, "code", None)):
                 raise Throttled(None) from None
-            raise NoResult(Status.FAILED, f"the function raised {type(error).__name__}: {error}"[:500]) from None
+            raise NoResult(Status.FAILED, raised(error)) from None
         reply.latency_seconds = time.monotonic() - start
         parts = answer if isinstance(answer, Mapping) and "response" in answer else {"response": answer}
         if parts["response"] is None:
