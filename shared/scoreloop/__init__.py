@@ -8,7 +8,8 @@ from scoreloop.core.results import Estimate, Result
 
 if TYPE_CHECKING:
     from scoreloop.api import evaluate
-    from scoreloop.history import calibrate, compare, set_baseline
+    from scoreloop.cases import sample, synthesize
+    from scoreloop.history import calibrate, compare, report, set_baseline
     from scoreloop.loop import Loop
     from scoreloop.monitoring import drift, watch_now
 
@@ -23,7 +24,10 @@ __all__ = [
     "compare",
     "drift",
     "evaluate",
+    "report",
+    "sample",
     "set_baseline",
+    "synthesize",
     "watch_now",
 ]
 _MODULES = {
@@ -32,6 +36,9 @@ _MODULES = {
     "calibrate": "history",
     "compare": "history",
     "set_baseline": "history",
+    "report": "history",
+    "sample": "cases",
+    "synthesize": "cases",
     "drift": "monitoring",
     "watch_now": "monitoring",
 }

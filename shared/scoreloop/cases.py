@@ -2,14 +2,16 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
-from scoreloop.core.config import Config
+from scoreloop.core.config import DEFAULT_HOME, Config, ConfigSource, load_config
 from scoreloop.core.errors import BadInput, Unavailable, unknown
 from scoreloop.core.schema import Status
+from scoreloop.core.source_config import PathLike, addresses_of
+from scoreloop.core.topology import project_or_default
 from scoreloop.datasets.cells import encoder
 from scoreloop.datasets.columns import is_known
 from scoreloop.datasets.dataset import Dataset
@@ -20,32 +22,39 @@ from scoreloop.models.resolve import DEFAULT_JUDGE, named_model, pinned
 from scoreloop.ports import Ports
 from scoreloop.reports.rows_out import ROW_ENDINGS, check_new, replacing, write_rows
 from scoreloop.sources import Sources
-from scoreloop.state.calling import uncapped_caller
+from scoreloop.state.calling import lone_caller
 from scoreloop.state.rows import plan_of
 from scoreloop.state.runs import RunState
 from scoreloop.stats.intervals import SEED
+from scoreloop.watch.logs import Span
 from scoreloop.watch.references import pooled
 from scoreloop.watch.requests import Traffic
+from scoreloop.wiring.folder import Folder
 from scoreloop.wiring.stored import StoredRuns
 
 _DOCUMENTS = (".md", ".txt", ".rst")
-_MOST_SEEDS = 20_000
+_MOST_SEEDS, _MOST_CASES, _MOST_SAMPLED = 20_000, 2000, 100_000
 
 
 def synthesize(
-    ports: Ports,
-    config: Config,
-    sources: Sequence[str],
-    out: Path,
-    count: int,
-    model: tuple[str | None, str | None],
-    project: str | None,
+    sources: PathLike | Sequence[PathLike],
+    out: PathLike = "cases.jsonl",
+    *,
+    rows: int = 30,
+    model: str | None = None,
+    model_url: str | None = None,
+    project: str | None = None,
+    config: ConfigSource = None,
+    home: PathLike = DEFAULT_HOME,
 ) -> int:
-    """`model` is a name and a URL, as for a judge. Returns how many cases were written."""
+    """Have a model, named as a judge is, write cases from documents or example rows. Returns how many it wrote."""
+    _check_count(rows, _MOST_CASES)
+    out, loaded, project = Path(out), load_config(config), project_or_default(project)
+    folder = Folder(Path(home), project=project)
     check_new(out, [".jsonl"])
-    writer = pinned("judge", named_model("judge", model[0] or DEFAULT_JUDGE, model[1], config), config, project)
+    writer = pinned("judge", named_model("judge", model or DEFAULT_JUDGE, model_url, loaded), loaded, project)
     seeds = list[Seed]()
-    for seed in (seed for source in sources for seed in _seeds(ports, config, source)):
+    for seed in (seed for source in addresses_of(sources) for seed in _seeds(folder.ports, loaded, source)):
         seeds.append(seed)
         if len(seeds) > _MOST_SEEDS:
             raise BadInput(f"over the limit of {_MOST_SEEDS:,} passages and example rows")
@@ -54,9 +63,10 @@ def synthesize(
             f"there is no text to write cases from; give {', '.join(_DOCUMENTS)} files, or rows with prompts"
         )
     random.Random(SEED).shuffle(seeds)
+    folder.keep_out_of_git()
     try:
-        with uncapped_caller(ports, "judge", writer) as caller:
-            cases = cases_from(caller, seeds, count, writer.name)
+        with lone_caller(folder.ports, "judge", writer) as caller:
+            cases = cases_from(caller, seeds, rows, writer.name)
     except ModelUnusable as error:
         raise Unavailable(str(error)) from None
     if not cases:
@@ -85,7 +95,37 @@ def _seeds(ports: Ports, config: Config, source: str) -> Iterator[Seed]:
                 yield Seed(f"{source}, row {row['id'] or number}", text, row["prompt"])
 
 
-def sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: str | None) -> int:
+def sample(
+    source: str,
+    out: PathLike = "sample.jsonl",
+    *,
+    rows: int = 100,
+    failing: str | None = None,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+    project: str | None = None,
+    config: ConfigSource = None,
+    home: PathLike = DEFAULT_HOME,
+) -> int:
+    """Write random requests of a watch's log, or rows of a run, as a dataset. Returns how many."""
+    _check_count(rows, _MOST_SAMPLED)
+    loaded = load_config(config)
+    if failing if source in loaded.watches else since or until:
+        raise BadInput("--failing is for a run, and --since and --until are for a watch")
+    if source not in loaded.watches:
+        return _sample_run(StoredRuns(Path(home), project), source, Path(out), rows, failing)
+    ports = Folder(Path(home), project=project_or_default(project)).ports
+    end = time_in(str(until), "--until") if until else ports.now()
+    start = time_in(str(since), "--since") if since else end - timedelta(days=1)
+    return _sample_log(ports, loaded, source, Path(out), rows, (start, end))
+
+
+def _check_count(rows: int, most: int) -> None:
+    if not 1 <= rows <= most:
+        raise BadInput(f"--rows must be from 1 to {most:,}")
+
+
+def _sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: str | None) -> int:
     """A failing row has no usable answer, or a score in the worse half of the metric's range."""
     check_new(out, ROW_ENDINGS)
     result = stored.result(name)
@@ -111,17 +151,13 @@ def sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: st
     return len(chosen)
 
 
-def sample_log(
-    ports: Ports, config: Config, name: str, out: Path, count: int, since: str | None, until: str | None
-) -> int:
+def _sample_log(ports: Ports, config: Config, name: str, out: Path, count: int, span: Span) -> int:
     check_new(out, [".jsonl"])
-    end = time_in(until, "--until") if until else ports.now()
-    span = time_in(since, "--since") if since else end - timedelta(days=1), end
     watches = {name: config.watches[name].model_copy(update={"sample_rows": count})}
     versions = Traffic(ports, config.model_copy(update={"watches": watches}), name).within(span)
     rows = pooled(versions, {version: one.requests for version, one in versions.items()})
     if not rows:
-        raise BadInput(f"the watch {name} has no requests from {span[0]:%F %T} to {end:%F %T} UTC")
+        raise BadInput(f"the watch {name} has no requests from {span[0]:%F %T} to {span[1]:%F %T} UTC")
     with replacing(out) as file:
         file.write(encoder.encode_lines(random.Random(SEED).sample(rows, min(count, len(rows)))))
     return min(count, len(rows))

@@ -1,6 +1,7 @@
-"""Stored runs from Python: comparing two, pinning a baseline, and calibrating a judge."""
+"""Stored runs from Python: their reports, comparing two, pinning a baseline, and calibrating a judge."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -10,8 +11,9 @@ from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.findings import Calibrated, Pinned
 from scoreloop.core.records import Strict
 from scoreloop.core.results import Compared
-from scoreloop.core.source_config import PathLike
+from scoreloop.core.source_config import PathLike, addresses_of
 from scoreloop.reports.rows_out import check_destination, replacing
+from scoreloop.reports.writing import write_report
 from scoreloop.runs.baselines import snapshot_of
 from scoreloop.runs.calibrating import calibrate_run
 from scoreloop.runs.revisiting import compare_runs, with_worst_rows
@@ -21,6 +23,21 @@ from scoreloop.wiring.stored import StoredRuns
 
 class _Named(Strict):
     suite: SuiteName
+
+
+def report(
+    run: str = "latest",
+    out: PathLike | Sequence[PathLike] = "report.html",
+    *,
+    project: str | None = None,
+    home: PathLike = DEFAULT_HOME,
+) -> None:
+    """Write a stored run's report, in the format that each file's ending names."""
+    stored, paths = StoredRuns(Path(home), project), list(map(Path, addresses_of(out)))
+    # Whoever may only submit runs can still have the formats that need no row.
+    result = stored.reviewed(run) if any(path.suffix.lower() == ".html" for path in paths) else stored.result(run)
+    for path in paths:
+        write_report(stored.ports.store, result, path)
 
 
 def compare(

@@ -1,8 +1,11 @@
 import secrets
 from collections import Counter
+from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
+import scoreloop
 from scoreloop import evaluate
 from tests.people.conftest import HOSTILE, reviewing
 from tests.support.data import read_jsonl, write
@@ -68,3 +71,12 @@ def test_logged_requests(cli):
     assert cli("sample", "faq", "--since=2026-03-01", "--until=2026-03-02", "--rows=20").status == 0
     prompts = {int(row["prompt"]) for row in read_jsonl("sample.jsonl")}
     assert (len(prompts), {n % 2 for n in prompts}, max(prompts) > 200) == (20, {0}, True)
+
+
+def test_a_sample_and_a_report_from_python():
+    run_id = evaluate([{"id": n, "response": "a", "reference": "a"} for n in range(9)]).run_id
+    assert (scoreloop.sample(run_id, Path("some.jsonl"), rows=4), len(read_jsonl("some.jsonl"))) == (4, 4)
+    scoreloop.report(run_id, ["a.md", Path("b.html")])
+    assert [run_id in Path(name).read_text() for name in ("a.md", "b.html")] == [True, True]
+    with pytest.raises(scoreloop.BadInput, match="from 1 to 100,000"):
+        scoreloop.sample(run_id, rows=0)

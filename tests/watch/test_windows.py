@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
@@ -199,3 +200,26 @@ def test_a_model_gives_the_embeddings(watched, server):
     for word in ("Parcel", "Refund"):
         serve(world, requests(prompt=f"{word} is late, please help", response=None))
     assert {name for name, alarm in found(world, "drift", "name", "alarm") if alarm} == {"prompt_embedding.remoteness"}
+
+
+def test_embeddings_keep_to_a_daily_budget(watched, server):
+    server.say = lambda call: Say(body={"predictions": [[0.1] * 16]})
+    config = {"models": {"embedder": {"kind": "vertex_endpoint", "model": ENDPOINT}}}
+    world = watched(config=config, embedding_model="embedder", embedding_budget={"calls_per_day": 25})
+    world.retry = False
+    for hour in range(3):
+        serve(world, [{"version": "1", "prompt": f"Question {hour} {n}"} for n in range(10)])
+    assert (len(server.calls), len(found(world, "traffic", "row_count"))) == (25, 2)
+    assert found(world.tick(days=1), "traffic", "row_count")[:3] == [(10,)] * 3
+
+
+@pytest.mark.parametrize(("bar", "status"), [(0.5, 0), (0.95, 1)])
+def test_the_command_exits_by_the_gate_on_late_labels(cli, bar, status):
+    write("log.jsonl", [{"at": "2026-03-01 10:00", "id": n, "prediction": 1} for n in range(200)])
+    write("outcomes.jsonl", [{"id": n, "label": int(n < 150)} for n in range(200)])
+    outcomes = {"source": "outcomes.jsonl", "key": "id", "mature_days": 1, "suite": "late"}
+    watch = {"source": "log.jsonl", "time_column": "at", "drift": False, "outcomes": outcomes}
+    suite = {"production": True, "gates": [f"accuracy>={bar}"]}
+    write("scoreloop.yaml", json.dumps({"watches": {"faq": watch}, "suites": {"late": suite}}))
+    printed = cli("watch", "--since=2026-03-01 10:00", "--until=2026-03-01 11:00")
+    assert (printed.status, f"accuracy>={bar}" in printed.out) == (status, bool(status))

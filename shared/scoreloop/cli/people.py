@@ -13,7 +13,6 @@ from scoreloop.cli.findings import print_judges
 from scoreloop.cli.render import say
 from scoreloop.core.config import DEFAULT_HOME, load_config
 from scoreloop.core.errors import BadInput, counted
-from scoreloop.core.topology import project_or_default
 from scoreloop.core.users import this_user
 
 if TYPE_CHECKING:
@@ -33,14 +32,10 @@ def report(
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """Write a stored run's report."""
-    from scoreloop.reports.writing import write_report
-    from scoreloop.wiring.stored import StoredRuns
+    from scoreloop import history
 
-    stored, paths = StoredRuns(home, project), out or [Path("report.html")]
-    # Whoever may only submit runs can still have the formats that need no row.
-    result = stored.reviewed(run) if any(path.suffix.lower() == ".html" for path in paths) else stored.result(run)
-    for path in paths:
-        write_report(stored.ports.store, result, path)
+    paths = out or [Path("report.html")]
+    history.report(run, paths, project=project, home=home)
     _tell(as_json, f"Wrote {', '.join(map(str, paths))}", files=list(map(str, paths)))
 
 
@@ -50,7 +45,7 @@ def review(
     draw: Annotated[
         Literal["random", "doubtful"], Option(help="Only random rows feed the corrected estimate.")
     ] = "random",
-    rows: Annotated[int, Option(min=1, max=5000, metavar="N", help="How many rows.")] = 100,
+    rows: Annotated[int, Option(metavar="N", help="How many rows.")] = 100,
     by: Annotated[str | None, Option(metavar="NAME", help="Who labels.", show_default="your user name")] = None,
     export: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the rows for a spreadsheet.")] = None,
     sheet: Annotated[str | None, Option("--import", metavar="FILE", help="Store such a file's labels.")] = None,
@@ -94,7 +89,7 @@ def review(
 def synthesize(
     sources: Annotated[list[str], Argument(help="Documents (.md, .txt, .rst), folders of them, or example rows.")],
     out: _Out = Path("cases.jsonl"),
-    rows: Annotated[int, Option(min=1, max=2000, metavar="N", help="How many cases.")] = 30,
+    rows: Annotated[int, Option(metavar="N", help="How many cases.")] = 30,
     model: Annotated[str | None, Option(metavar="NAME", help="Who writes them.", show_default="as --judge")] = None,
     model_url: Annotated[str | None, Option(metavar="BASE_URL", help="As --judge-url.")] = None,
     project: options.Project = None,
@@ -104,11 +99,10 @@ def synthesize(
 ) -> None:
     """Have a model write typical, edge and adversarial cases. They count toward no gate until they are reviewed."""
     from scoreloop import cases
-    from scoreloop.wiring.folder import Folder
 
-    folder = Folder(home, project=(project := project_or_default(project)))
-    folder.keep_out_of_git()
-    count = cases.synthesize(folder.ports, load_config(config), sources, out, rows, (model, model_url), project)
+    count = cases.synthesize(
+        sources, out, rows=rows, model=model, model_url=model_url, project=project, config=config, home=home
+    )
     short = f" of {rows:,}; the model repeated itself or failed" * (count < rows)
     _tell(as_json, f"Wrote {counted(count, 'case')}{short}. Next: scoreloop review {out}", rows=count)
 
@@ -116,7 +110,7 @@ def synthesize(
 def sample(
     source: Annotated[str, Argument(metavar="WATCH|RUN", help="A watch in the config, or a run.")],
     out: _Out = Path("sample.jsonl"),
-    rows: Annotated[int, Option(min=1, max=100_000, metavar="N", help="At most so many.")] = 100,
+    rows: Annotated[int, Option(metavar="N", help="At most so many.")] = 100,
     failing: Annotated[str | None, Option(metavar="METRIC", help="Only a run's rows that fail it.")] = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Of a watch.", show_default="a day earlier")] = None,
     until: Annotated[str | None, Option(metavar="TIME", show_default="now")] = None,
@@ -127,17 +121,10 @@ def sample(
 ) -> None:
     """Make a dataset of random logged requests, or of a run's rows."""
     from scoreloop import cases
-    from scoreloop.wiring.folder import Folder
-    from scoreloop.wiring.stored import StoredRuns
 
-    loaded = load_config(config)
-    if failing if source in loaded.watches else since or until:
-        raise BadInput("--failing is for a run, and --since and --until are for a watch")
-    if source in loaded.watches:
-        ports = Folder(home, project=project_or_default(project)).ports
-        count = cases.sample_log(ports, loaded, source, out, rows, since, until)
-    else:
-        count = cases.sample_run(StoredRuns(home, project), source, out, rows, failing)
+    count = cases.sample(
+        source, out, rows=rows, failing=failing, since=since, until=until, project=project, config=config, home=home
+    )
     _tell(as_json, f"Wrote {counted(count, 'row')} to {out}", rows=count)
 
 

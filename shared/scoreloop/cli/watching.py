@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from scoreloop.cli import options
-from scoreloop.cli.render import print_table, say
+from scoreloop.cli.render import print_finding, print_table, say
 from scoreloop.core.config import DEFAULT_HOME
 from scoreloop.core.drift import Drift, FeatureDrift
 from scoreloop.core.errors import counted, listed
@@ -62,8 +62,8 @@ def _print_drift(found: Drift) -> None:
 
 
 def _finding(one: FeatureDrift) -> str:
-    words = ["DRIFT" * one.drifted, "no data" * (one.status == "no data"), one.reason]
-    return "; ".join(filter(None, [*words, one.new_categories and f"new: {listed(one.new_categories, 3)}"]))  # type: ignore[list-item]
+    new = f"new: {listed(one.new_categories, 3)}" if one.new_categories else None
+    return "; ".join(filter(None, ["DRIFT" * one.drifted, "no data" * (one.status == "no data"), one.reason, new]))
 
 
 def watch(
@@ -77,6 +77,8 @@ def watch(
 ) -> None:
     """Measure a watch's windows on this machine. Exit status 1 on drift, a burning objective or a failed gate."""
     from scoreloop.monitoring import watch_now
+    from scoreloop.state.endings import ended
+    from scoreloop.wiring.stored import StoredRuns
 
     readings = watch_now(name, since=since, until=until, project=project, config=config, home=home)
     if as_json:
@@ -89,7 +91,13 @@ def watch(
         )
     else:
         print("No window is due. --since reads past ones.")
-    raise Exit(int(any(one.alarm for reading in readings for one in reading.observations)))
+    store = StoredRuns(home).ports.store
+    # A run on late labels is in no reading.
+    results = (ended(store, run_id) for reading in readings for run_id in reading.runs)
+    failed = [result for result in results if result and result.verdict == "fail"]
+    for result in () if as_json else failed:
+        print_finding("fail", f"run {result.run_id} of {result.suite}: {result.reason}")
+    raise Exit(int(bool(failed) or any(one.alarm for reading in readings for one in reading.observations)))
 
 
 def _lines(reading: Reading) -> list[list[str | None]]:

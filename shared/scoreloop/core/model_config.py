@@ -201,10 +201,13 @@ class Template(Section):
         return self
 
 
-class Budget(Section):
+class DailyBudget(Section):
     """Hard caps. None is no cap."""
 
-    usd: float | None = Field(default=None, ge=0)
-    calls: int | None = Field(default=None, ge=0)
     usd_per_day: float | None = Field(default=None, ge=0)
     calls_per_day: int | None = Field(default=None, ge=0)
+
+
+class Budget(DailyBudget):
+    usd: float | None = Field(default=None, ge=0)
+    calls: int | None = Field(default=None, ge=0)

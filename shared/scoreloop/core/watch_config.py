@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from scoreloop.core import addresses
 from scoreloop.core.addresses import written_as
+from scoreloop.core.model_config import DailyBudget
 from scoreloop.core.records import Section, as_list
 from scoreloop.core.remedy_config import Label
 from scoreloop.core.route_config import Severity
@@ -78,6 +79,7 @@ class Watch(Section):
     golden: _Time | None = None
     ignore: _Names = []
     embedding_model: str | None = None
+    embedding_budget: DailyBudget = DailyBudget()
 
     suite: str | None = None
     suite_rows: int = Field(default=100, ge=1, le=10_000)

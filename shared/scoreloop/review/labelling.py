@@ -25,6 +25,8 @@ MOST_CARDS = 5000
 
 class Labelling:
     def __init__(self, ports: Ports, result: Result, metric: str | None, draw: Draw, rows: int, by: str) -> None:
+        if not 1 <= rows <= MOST_CARDS:
+            raise BadInput(f"--rows must be from 1 to {MOST_CARDS:,}")
         run = RunState(ports.store, result.run_id)
         plan = plan_of(run, result)
         fitting = {key: one for key, one in plan.usable_metrics().items() if isinstance(one, Mean | OnAScale)}
@@ -43,6 +45,7 @@ class Labelling:
         self.positions: list[int] = order[:rows].tolist()
         self._rows = rows_at(run, plan, self.positions)
         self._given = {label.position: label.score for label in self.reviewed.labels}
+        self._done = self._given.keys() & self.positions
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -51,13 +54,13 @@ class Labelling:
         return next((n for n in range(start, len(self)) if self.positions[n] not in self._given), len(self))
 
     def card(self, place: int) -> Card:
-        reviewed, done = self.reviewed, sum(position in self._given for position in self.positions)
+        reviewed = self.reviewed
         question = getattr(reviewed.metric, "task", None) or f"How does the response do on {reviewed.key}?"
         card = Card(
             place=place,
             title=f"{reviewed.key}: {counted(len(self), f'{self.draw} row')} of run {reviewed.run.run_id}",
             question=question,
-            progress=f"{done:,} of {len(self):,} labelled. You are {self._by}.",
+            progress=f"{len(self._done):,} of {len(self):,} labelled. You are {self._by}.",
             choices=[(key, name) for key, (name, _) in self._choices(0).items()],
         )
         if place >= len(self):
@@ -72,6 +75,7 @@ class Labelling:
         label = Label(position=position, score=score, draw=self.draw, by=self._by, at=self._ports.now())
         add_label(self._ports.store, reviewed.run.run_id, reviewed.key, label)
         self._given[position] = score
+        self._done.add(position)
 
     def _choices(self, position: int) -> dict[str, tuple[str, float]]:
         scale = self.reviewed.scale

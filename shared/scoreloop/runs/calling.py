@@ -31,7 +31,7 @@ def score_with_models(ports: Ports, run: RunState, plan: Plan, piece: Shard, row
     if attempt is None:
         return None
     shard_id = f"{run.run_id}/{name}"
-    allowances = Allowances(ports, plan.header, plan.lineup.budget, f"{shard_id}/{attempt.number}")
+    allowances = Allowances.of_run(ports, plan.header, plan.lineup.budget, f"{shard_id}/{attempt.number}")
     account = Account(Purse(allowances), time.monotonic() + (ports.calling_seconds or math.inf))
     caller = Caller(ports, plan.lineup.models, Memory(ports.cache, shard_id, resumed=attempt.number > 0), account)
     beats = count(1)

@@ -5,16 +5,18 @@ again. An attempt holds money before it spends it. What it never settles stays h
 """
 
 import math
+import secrets
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import Self
 
-from scoreloop.core.model_config import Budget
+from scoreloop.core.model_config import Budget, DailyBudget
 from scoreloop.core.records import Record, Stored
 from scoreloop.core.results import RunHeader
 from scoreloop.models.costs import Amount
 from scoreloop.models.purse import Grant
 from scoreloop.ports import Ports
-from scoreloop.state.objects import required
+from scoreloop.state.objects import load_required
 
 # For this long after taking its share, an attempt is expected to give some of it back.
 _WORTH_WAITING = timedelta(seconds=60)
@@ -89,23 +91,26 @@ class _Ledger:
                 step = step * 2 if growing else step
         if self._latest < 0:
             return _Entry()
-        return _Entry.model_validate_json(required(self._ports.store, self._key(self._latest)))
+        return load_required(self._ports.store, self._key(self._latest), _Entry)
 
     def _key(self, number: int) -> str:
         return f"{self._folder}{number}.json"
 
 
 class Allowances:
-    """One attempt's share of its run's cap and of its suite's cap for the day."""
+    """One attempt's share of some caps."""
 
-    def __init__(self, ports: Ports, header: RunHeader, budget: Budget, holder: str) -> None:
-        today = f"allowances/{header.suite}/{ports.now():%Y-%m-%d}/"
-        ledgers = [
-            _Ledger(ports, f"runs/{header.run_id}/allowance/", budget.usd, budget.calls, "the run's budget"),
-            _Ledger(ports, today, budget.usd_per_day, budget.calls_per_day, "the suite's daily budget"),
-        ]
-        self._ledgers = [ledger for ledger in ledgers if min(ledger.cap) < math.inf]
-        self._holder = holder
+    def __init__(self, holder: str, *ledgers: _Ledger) -> None:
+        self._holder, self._ledgers = holder, [ledger for ledger in ledgers if min(ledger.cap) < math.inf]
+
+    @classmethod
+    def of_run(cls, ports: Ports, header: RunHeader, budget: Budget, holder: str) -> Self:
+        own = _Ledger(ports, f"runs/{header.run_id}/allowance/", budget.usd, budget.calls, "the run's budget")
+        return cls(holder, own, _of_today(ports, f"allowances/{header.suite}/", budget, "the suite's"))
+
+    @classmethod
+    def of_watch(cls, ports: Ports, watch: str, budget: DailyBudget) -> Self:
+        return cls(secrets.token_hex(8), _of_today(ports, f"watches/{watch}/allowances/", budget, "the watch's"))
 
     def hold(self, used: Amount, needed: Amount, wanted: Amount) -> Grant:
         grant = Grant(wanted)
@@ -120,3 +125,8 @@ class Allowances:
     def settle(self, spent: Amount) -> None:
         for ledger in self._ledgers:
             ledger.settle(self._holder, spent)
+
+
+def _of_today(ports: Ports, folder: str, budget: DailyBudget, whose: str) -> _Ledger:
+    today = f"{folder}{ports.now():%Y-%m-%d}/"
+    return _Ledger(ports, today, budget.usd_per_day, budget.calls_per_day, f"{whose} daily budget")

@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from scoreloop.core.model_config import Budget, Model, Part
-from scoreloop.core.results import RunHeader
+from scoreloop.core.model_config import Model, Part
 from scoreloop.models.caller import Caller, Memory
 from scoreloop.models.line import Account
 from scoreloop.models.purse import Purse
@@ -15,8 +14,13 @@ from scoreloop.state.allowance import Allowances
 
 
 @contextmanager
-def uncapped_caller(ports: Ports, part: Part, model: Model, seconds: float | None = None) -> Iterator[Caller]:
-    allowances = Allowances(ports, RunHeader(run_id="", suite="", started_at=ports.now()), Budget(), "")
+def lone_caller(
+    ports: Ports, part: Part, model: Model, allowances: Allowances | None = None, seconds: float | None = None
+) -> Iterator[Caller]:
+    allowances = allowances or Allowances("")
     account = Account(Purse(allowances), time.monotonic() + (seconds or math.inf))
-    with closing(Caller(ports, {part: model}, Memory(ports.cache, "", False), account)) as caller:
-        yield caller
+    try:
+        with closing(Caller(ports, {part: model}, Memory(ports.cache, "", False), account)) as caller:
+            yield caller
+    finally:
+        allowances.settle(account.purse.spent)

@@ -58,8 +58,11 @@ class References:
         return pooled(versions, {version: self._embedded(one.requests) for version, one in versions.items()})
 
     def _embedded(self, rows: list[Row]) -> list[Row]:
-        name = self._watch.embedding_model
-        return embedded(self._ports, self._config, name, self._project, rows) if name else rows
+        return (
+            embedded(self._ports, self._config, self._name, self._project, rows)
+            if self._watch.embedding_model
+            else rows
+        )
 
     def _of_window(self, start: datetime, rows: Callable[[], list[Row]]) -> DataProfile:
         # A golden window must outlast the log's own rows, and ours.
