@@ -81,7 +81,22 @@ class _Watched:
 
     def __getattr__(self, name):
         method = getattr(self._port, name)
-        return lambda *arguments: self._world.around(name, arguments, lambda: method(*arguments))
+
+        def call(*arguments):
+            if name in ("create", "replace"):
+                assert _is_versioned(*arguments), f"{arguments[0]} carries no format version"
+            return self._world.around(name, arguments, lambda: method(*arguments))
+
+        return call
+
+
+def _is_versioned(key, data):
+    """A mark has no content, a report is made anew from records, and a sample's rows have a record beside them."""
+    if not data or key.endswith(("/report.html", ".jsonl")):
+        return True
+    return (
+        pq.read_schema(io.BytesIO(data)).metadata[b"format"] == b"1" if data[:4] == b"PAR1" else b'"format":1' in data
+    )
 
 
 class World:

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from contextlib import suppress
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from scoreloop.core.errors import invalid
+from scoreloop.core.errors import Unavailable, invalid
 
 
 class Record(BaseModel):
@@ -19,10 +19,19 @@ class Record(BaseModel):
         return self.model_dump_json().encode()
 
 
+# Of everything that is stored: records, Parquet files, cached replies and tables' rows.
+FORMAT: Final = 1
+
+
+def unreadable(what: str) -> Unavailable:
+    """Not bad input: in a deployment, the later release will take the message up."""
+    return Unavailable(f"{what} is damaged, or in a format after {FORMAT} that needs a later scoreloop")
+
+
 class Stored(Record):
     """A record that outlives the release that wrote it."""
 
-    format: Literal[1] = 1
+    format: Literal[1] = FORMAT
 
 
 class Strict(Record):

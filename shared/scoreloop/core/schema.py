@@ -60,7 +60,6 @@ _METRIC = pa.struct(
 _GATE = pa.struct([("gate", pa.string()), ("verdict", pa.string()), ("reason", pa.string())])
 
 # A run's rows and its summary share one table, because a BigQuery commit is atomic only within a table.
-STORED_FORMAT = 1
 STORED = pa.schema(
     [
         ("format", pa.int64()),

@@ -8,6 +8,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from scoreloop.core.records import FORMAT, unreadable
+
+_FORMAT = {b"format": str(FORMAT).encode()}
+
 
 def blank(kind: pa.DataType, count: int) -> pa.Array:
     """A column with nothing in it. Lists are empty rather than null, as BigQuery has no null arrays."""
@@ -44,10 +48,16 @@ def pieces(table: pa.Table, most_bytes: int) -> Iterator[pa.Table]:
 
 def to_parquet(table: pa.Table, indexed: tuple[str, ...] = ()) -> bytes:
     """Only the `indexed` columns get dictionaries and statistics: on free text both are wasted work."""
-    sink = pa.BufferOutputStream()
+    sink, table = pa.BufferOutputStream(), table.replace_schema_metadata((table.schema.metadata or {}) | _FORMAT)
     pq.write_table(table, sink, compression="lz4", use_dictionary=list(indexed), write_statistics=list(indexed))
     return bytes(sink.getvalue())
 
 
-def from_parquet(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+def from_parquet(data: bytes, name: str) -> pa.Table:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    except (pa.ArrowException, OSError):
+        raise unreadable(name) from None
+    if any((table.schema.metadata or {}).get(key, ours) != ours for key, ours in _FORMAT.items()):
+        raise unreadable(name)
+    return table

@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from scoreloop.core.model_config import Model, Part
+from scoreloop.core.records import unreadable
 from scoreloop.core.results import Usage
 from scoreloop.core.schema import Status
 from scoreloop.models import loop
@@ -56,7 +57,10 @@ class Memory:
         if self.resumed:
             failures = {_hash(self.shard_id, key): key for key in jobs if key not in found}
             found |= {failures[key]: data for key, data in self.cache.get(list(failures)).items()}
-        return {key: _OUTCOME.decode(data) for key, data in found.items()}
+        try:
+            return {key: _OUTCOME.decode(data) for key, data in found.items()}
+        except msgspec.DecodeError:
+            raise unreadable("a cached reply") from None
 
 
 def _hash(scope: str, identity: Any) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
 
+from scoreloop.core.records import FORMAT
 from scoreloop.core.schema import Status
 from scoreloop.models.exchange import NoResult, PassingFault, Prompt, Reply, Turn, Unreadable
 from scoreloop.models.line import Channel, back_off
@@ -13,10 +14,11 @@ from scoreloop.models.line import Channel, back_off
 _MOST_ANSWER_BYTES = 4 * 2**20
 
 
-class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+class Outcome(msgspec.Struct, frozen=True):
     value: Any = None  # JSON
     status: Status = Status.SCORED
     reason: str | None = None
+    format: Literal[1] = FORMAT
 
     @property
     def ok(self) -> bool:

@@ -5,6 +5,7 @@ import json
 from scoreloop.core.config import Config
 from scoreloop.core.gauges import Event
 from scoreloop.core.logs import log
+from scoreloop.core.records import FORMAT
 from scoreloop.ports import Ports
 from scoreloop.remedies.opening import follow_ups
 from scoreloop.remedies.provenance import note_versions
@@ -33,8 +34,8 @@ def file_ended(ports: Ports, config: Config, scene: Scene) -> None:
 def _write(ports: Ports, action: Action) -> str:
     import pyarrow as pa
 
-    from scoreloop.core.schema import LEDGER, STORED_FORMAT
+    from scoreloop.core.schema import LEDGER
 
-    fields = dict(action.report(), format=STORED_FORMAT)
+    fields = dict(action.report(), format=FORMAT)
     row = {name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in fields.items()}
     return ports.ledger_table.write(action.id, pa.Table.from_pylist([row], LEDGER))

@@ -22,6 +22,8 @@ _IDENTITY = {"remedy", "action", "purpose", "target", "model", "cause", "undoes"
 def find(store: Store, part: str) -> Action:
     """By its id, or a unique beginning of it."""
     part = part.strip().lower()
+    if re.fullmatch("[0-9a-f]{16}", part) and (whole := ledger.current(store, part)):
+        return whole
     matches = [action_id for action_id in ledger.action_ids(store) if part and action_id.startswith(part)]
     if len(matches) > 1:
         raise BadInput(f"{shorten(part)} begins several action ids: {listed(matches, 3)}")

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_128_hexdigest
 
+from scoreloop.core.records import FORMAT
 from scoreloop.core.results import Result, RunHeader
 from scoreloop.core.roles import INPUT_ROLES, Role
-from scoreloop.core.schema import SCORE, STORED, STORED_FORMAT
+from scoreloop.core.schema import SCORE, STORED
 from scoreloop.core.tables import blank
 from scoreloop.state.plan import Plan
 from scoreloop.state.scores import answered, generated_in, readable
@@ -48,7 +49,7 @@ def summary_row(result: Result) -> pa.Table:
 
 
 def _table(kind: str, header: RunHeader, count: int, columns: dict[str, pa.Array]) -> pa.Table:
-    constants = {"format": STORED_FORMAT, "kind": kind, **header.model_dump(include={"run_id", "suite", "started_at"})}
+    constants = {"format": FORMAT, "kind": kind, **header.model_dump(include={"run_id", "suite", "started_at"})}
     filled = columns | {
         name: pa.repeat(pa.scalar(value, STORED.field(name).type), count) for name, value in constants.items()
     }

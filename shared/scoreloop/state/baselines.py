@@ -6,7 +6,7 @@ from typing import Self
 import pyarrow as pa
 from pydantic import ValidationError
 
-from scoreloop.core.errors import BadInput
+from scoreloop.core.errors import BadInput, Unavailable
 from scoreloop.core.findings import Pinned
 from scoreloop.core.messages import RunId
 from scoreloop.core.records import Stored
@@ -46,9 +46,9 @@ class Snapshot:
     @classmethod
     def read(cls, data: bytes, name: str) -> Self:
         try:
-            table = from_parquet(data)
+            table = from_parquet(data, name)
             return cls(About.model_validate_json((table.schema.metadata or {})[_ABOUT]), table, is_pinned=True)
-        except (pa.ArrowException, OSError, KeyError, ValidationError):
+        except (Unavailable, KeyError, ValidationError):
             raise BadInput(f"{name} is not a baseline that this release can read; set it again") from None
 
 

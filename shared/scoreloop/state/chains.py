@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from scoreloop.core.records import Stored
 from scoreloop.ports import Store
-from scoreloop.state.objects import required
+from scoreloop.state.objects import load_required
 
 # Keys count down, so that the newest is the first in a listing.
 _TOP = 10**10
@@ -21,7 +21,7 @@ L = TypeVar("L", bound=Link)
 
 def newest(store: Store, folder: str, kind: type[L]) -> L | None:
     key = store.first_key(folder)
-    return None if key is None else kind.model_validate_json(required(store, key))
+    return None if key is None else load_required(store, key, kind)
 
 
 def swap(store: Store, folder: str, changed: L) -> L | None:

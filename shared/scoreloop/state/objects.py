@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from pydantic import ValidationError
+
 from scoreloop.core.errors import Unavailable
-from scoreloop.core.records import Record
+from scoreloop.core.records import Record, unreadable
 from scoreloop.ports import Store
 
 R = TypeVar("R", bound=Record)
@@ -15,7 +17,18 @@ K = TypeVar("K")
 
 def load(store: Store, key: str, kind: type[R]) -> R | None:
     data = store.read(key)
-    return None if data is None else kind.model_validate_json(data)
+    return None if data is None else _decoded(data, key, kind)
+
+
+def load_required(store: Store, key: str, kind: type[R]) -> R:
+    return _decoded(required(store, key), key, kind)
+
+
+def _decoded(data: bytes, key: str, kind: type[R]) -> R:
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError:
+        raise unreadable(key) from None
 
 
 def required(store: Store, key: str) -> bytes:
@@ -27,7 +40,7 @@ def required(store: Store, key: str) -> bytes:
 
 def settle(store: Store, key: str, record: R) -> R:
     """Write a record once. Whoever comes second gets the first one's record, and goes on with that."""
-    return record if store.create(key, record.to_bytes()) else type(record).model_validate_json(required(store, key))
+    return record if store.create(key, record.to_bytes()) else load_required(store, key, type(record))
 
 
 def names_in(store: Store, folder: str) -> list[str]:

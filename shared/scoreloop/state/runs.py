@@ -40,7 +40,7 @@ class RunState:
         return len(self.store.keys(f"{self._folder}attempts/{progress}/"))
 
     def input(self, plan: Plan, shard: int) -> pa.Table:
-        return from_parquet(required(self.store, self._input_key(plan.staging, shard)))
+        return self._table(self._input_key(plan.staging, shard))
 
     def stage(self, staging: str, shard: int, rows: pa.Table) -> None:
         self.store.create(self._input_key(staging, shard), to_parquet(rows))
@@ -57,17 +57,17 @@ class RunState:
             self.store.delete(key)
 
     def traits(self, plan: Plan, shard: int) -> pa.Table:
-        return from_parquet(required(self.store, self._traits_key(plan, shard)))
+        return self._table(self._traits_key(plan, shard))
 
     def stage_traits(self, plan: Plan, shard: int, traits: pa.Table) -> None:
         self.store.create(self._traits_key(plan, shard), to_parquet(traits))
 
     def saved_scores(self, shard: int, wave: int | None = None) -> pa.Table | None:
-        data = self.store.read(self._scores_key(shard, wave))
-        return None if data is None else from_parquet(data)
+        data = self.store.read(key := self._scores_key(shard, wave))
+        return None if data is None else from_parquet(data, key)
 
     def scores(self, shard: int, wave: int | None = None) -> pa.Table:
-        return from_parquet(required(self.store, self._scores_key(shard, wave)))
+        return self._table(self._scores_key(shard, wave))
 
     def settle_scores(self, piece: Shard, scores: pa.Table) -> pa.Table:
         is_first = self.store.create(self._scores_key(piece.shard, piece.wave), to_parquet(scores))
@@ -124,6 +124,9 @@ class RunState:
     @property
     def report_key(self) -> str:
         return f"{self._folder}report.html"
+
+    def _table(self, key: str) -> pa.Table:
+        return from_parquet(required(self.store, key), key)
 
     def _input_key(self, staging: str, shard: int) -> str:
         return f"{self._folder}input/{staging}/{shard}.parquet"

@@ -50,6 +50,22 @@ class Evidence(Stored):
     uncalibrated: list[str] = []
 
 
+class Deployed(Stored):
+    """What a deployed model's id stood for."""
+
+    model: str
+    version: str
+
+
+def deployed_in(store: Store, watch: str, slot: str) -> Deployed | None:
+    return load(store, f"watches/{watch}/slots/{slot}.json", Deployed)
+
+
+def keep_deployed(store: Store, watch: str, slot: str, deployed: Deployed) -> None:
+    if deployed_in(store, watch, slot) is None:
+        store.create(f"watches/{watch}/slots/{slot}.json", deployed.to_bytes())
+
+
 def cursor_of(store: Store, watch: str) -> Cursor:
     return newest(store, f"watches/{watch}/cursor/", Cursor) or Cursor()
 

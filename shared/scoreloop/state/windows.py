@@ -11,7 +11,7 @@ from pydantic import Field
 from scoreloop.core.config import SuiteName
 from scoreloop.core.records import Stored, stable_id
 from scoreloop.ports import Store
-from scoreloop.state.objects import load, names_in, required, settle
+from scoreloop.state.objects import load, load_required, names_in, settle
 
 
 class Window(Stored):
@@ -57,7 +57,7 @@ def close(store: Store, window: Window) -> list[str]:
 
 
 def load_pair(store: Store, window: Window, pair_id: str) -> Pair:
-    return Pair.model_validate_json(required(store, f"{_folder(window)}pairs/{pair_id}.json"))
+    return load_required(store, f"{_folder(window)}pairs/{pair_id}.json", Pair)
 
 
 def _folder(window: Window) -> str:

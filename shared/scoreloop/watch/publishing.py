@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from scoreloop.controls import Notice
 from scoreloop.core.readings import Observation, Reading
-from scoreloop.core.records import stable_id
-from scoreloop.core.schema import STORED_FORMAT, WATCHES
+from scoreloop.core.records import FORMAT, stable_id
+from scoreloop.core.schema import WATCHES
 from scoreloop.core.watch_config import Watch
 from scoreloop.ports import Point, Ports
 from scoreloop.state.commits import commit_once
@@ -20,7 +20,7 @@ _MOST_FEATURES = 10
 
 
 def store_rows(ports: Ports, reading: Reading) -> None:
-    about = {"format": STORED_FORMAT, "reading_id": reading.id, "watch": reading.watch}
+    about = {"format": FORMAT, "reading_id": reading.id, "watch": reading.watch}
     about |= {"window_start": reading.start, "window_end": reading.end}
     rows = [
         about | dict(one) | {"row_count": one.rows, "details": json.dumps(one.details, ensure_ascii=False)}

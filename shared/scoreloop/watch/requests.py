@@ -16,6 +16,7 @@ from scoreloop.core.watch_config import Watch
 from scoreloop.datasets.cells import as_text
 from scoreloop.datasets.source import Row
 from scoreloop.ports import Ports
+from scoreloop.state.watches import Deployed, deployed_in, keep_deployed
 from scoreloop.watch.logs import Counted, Log, Place, Signal, Span, open_log
 
 # Each is a time series. A column with more values than this is no column of versions.
@@ -70,14 +71,14 @@ class Traffic:
             return group if "/endpoints/" in group else last_part(group)
         if self._watch.log != "endpoint":
             return group[:100]
-        key = f"watches/{self._name}/slots/{group}"
         if not group.isdecimal():
             return None
-        if (known := self._ports.store.read(key)) is None:
+        if (known := deployed_in(self._ports.store, self._name, group)) is None:
             self.remember_slots()
-            known = self._ports.store.read(key)
-        model, _, version = (known or b"").decode().partition("@")
-        return version if model == last_part(str(self._watch.model)) else None if known else f"deployed-{group}"
+            known = deployed_in(self._ports.store, self._name, group)
+        if known is None:
+            return f"deployed-{group}"
+        return known.version if known.model == last_part(str(self._watch.model)) else None
 
     def remember_slots(self) -> None:
         """A log names only a deployed model, whose version nobody can look up once it has been undeployed."""
@@ -87,8 +88,9 @@ class Traffic:
             except (Declined, Contested) as error:
                 raise Unavailable(str(error)) from None
             for slot in serving.slots if serving else ():
-                if self._ports.store.read(key := f"watches/{self._name}/slots/{slot.id}") is None:
-                    self._ports.store.create(key, f"{slot.model}@{slot.version}".encode())
+                keep_deployed(
+                    self._ports.store, self._name, slot.id, Deployed(model=str(slot.model), version=slot.version)
+                )
 
 
 def requests_in(watch: Watch, row: Row) -> Iterator[Row]:

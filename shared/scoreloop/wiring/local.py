@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
@@ -14,6 +15,7 @@ import pyarrow as pa
 
 from scoreloop.adapters.local.store import FolderStore
 from scoreloop.core.config import Config, Suite
+from scoreloop.core.errors import Unavailable
 from scoreloop.core.messages import Delivery, Message, Shard
 from scoreloop.core.results import Estimate, Result, RunHeader
 from scoreloop.core.source_config import addresses_of
@@ -28,7 +30,6 @@ from scoreloop.runs.opening import Opener
 from scoreloop.runs.planning import plan_run
 from scoreloop.runs.selection import Selection
 from scoreloop.state.endings import ended
-from scoreloop.state.outcomes import outcome_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
 from scoreloop.wiring.folder import Folder
@@ -42,14 +43,15 @@ class Home(Folder):
         handlers = Handlers(ports, Config(), Deployment.named("local"))
         handlers.handle(message.topic, Delivery("local", message.data, message.attributes))
 
-    def query(self, sql: str) -> Iterator[pa.RecordBatch]:
+    def query(self, sql: str, run_id: str | None = None) -> Iterator[pa.RecordBatch]:
         from scoreloop.adapters.local.query import query
 
-        return query({TABLE: self.warehouse, LEDGER_TABLE: self.ledger_table, WATCH_TABLE: self.watch_table}, sql)
+        return query(
+            {TABLE: self.warehouse, LEDGER_TABLE: self.ledger_table, WATCH_TABLE: self.watch_table}, sql, run_id
+        )
 
     def judgments(self, run_id: str) -> Iterator[pa.RecordBatch]:
-        """`run_id` must be one of ours, since it goes into the query."""
-        return self.query(f"SELECT * FROM judgments WHERE run_id = '{run_id}' ORDER BY position, metric")
+        return self.query("SELECT * FROM judgments ORDER BY position, metric", run_id)
 
     def open(self, data: Any, config: Config, suite: Suite) -> Dataset:
         opener, addresses = Opener(self.ports, config, suite), addresses_of(data)
@@ -77,10 +79,11 @@ class Home(Folder):
             while self.bus.waiting:
                 self.handle(self.bus.waiting.popleft())
         except BaseException:
-            # No sweep will take this run up again, so what it staged would only fill the disk.
-            if outcome_of(self.store, run.run_id) is None:
-                self.store.delete_folder(f"runs/{run.run_id}")
-                self.warehouse.discard(run.run_id)
+            # No sweep will take this run up again, so it goes whole. Its models' replies stay in the cache.
+            with suppress(Unavailable):
+                if ended(self.store, run.run_id) is None:
+                    self.warehouse.discard(run.run_id)
+                    self.store.delete_folder(f"runs/{run.run_id}")
             raise
         result = ended(self.store, run.run_id)
         assert result is not None

@@ -18,13 +18,14 @@ from scoreloop.core.views import views
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
-def query(tables: Mapping[str, FolderWarehouse], sql: str) -> Iterator[pa.RecordBatch]:
+def query(tables: Mapping[str, FolderWarehouse], sql: str, owner: str | None = None) -> Iterator[pa.RecordBatch]:
+    """With an `owner`, the tables have its rows alone."""
     statement = _parse(sql)
     settings = {"autoinstall_known_extensions": "false", "temp_directory": str(tables[TABLE].root / "spill")}
     with duckdb.connect(config=dict(settings)) as database:
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         for name, table in tables.items():
-            if files := table.committed_files():
+            if files := table.committed_files(owner):
                 paths = [glob.escape(str(file)) for file in files]
                 database.read_parquet(paths, hive_partitioning=False).create_view(name)
             else:

@@ -12,6 +12,12 @@ from scoreloop.core.errors import Unavailable
 _UNFINISHED = ".unfinished"
 
 
+def _raise_unless_absent(error: OSError) -> None:
+    """A folder that cannot be read must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -35,7 +41,9 @@ class FolderStore:
 
     def keys(self, folder: str) -> list[str]:
         start = len(str(self.root)) + 1
-        found = (f"{parent[start:]}/{name}" for parent, _, names in os.walk(self.root / folder) for name in names)
+        with self._disk_faults():
+            walk = os.walk(self.root / folder, onerror=_raise_unless_absent)
+            found = [f"{parent[start:]}/{name}" for parent, _, names in walk for name in names]
         return sorted(key.replace(os.sep, "/") for key in found if not key.endswith(_UNFINISHED))
 
     def first_key(self, folder: str) -> str | None:
