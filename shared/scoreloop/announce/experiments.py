@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from scoreloop.controls import Evaluation, ExperimentRun, LineageStep, Node
-from scoreloop.core.addresses import last_part, location_of
+from scoreloop.core.addresses import last_part, location_of, vertex_host
 from scoreloop.core.records import stable_id
 from scoreloop.core.results import Result
 from scoreloop.core.topology import Deployment
@@ -112,6 +112,6 @@ def _model(version: str) -> Node:
         id=f"scoreloop-model-{stable_id(location_of(version), last_part(version))}",
         schema_title="google.VertexModel",
         name=last_part(version),
-        uri=f"https://{location_of(version)}-aiplatform.googleapis.com/v1/{version}",
+        uri=f"https://{vertex_host(location_of(version))}/v1/{version}",
         metadata={"resourceName": version},
     )

@@ -65,6 +65,11 @@ def project_of(name: str) -> str:
     return name.split("/")[1]
 
 
+def vertex_host(location: str) -> str:
+    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+    return f"{hosts.get(location, f'{location}-aiplatform')}.googleapis.com"
+
+
 def location_of(name: str) -> str:
     return name.split("/")[3]
 

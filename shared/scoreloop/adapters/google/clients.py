@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from scoreloop.core.addresses import location_of
+from scoreloop.core.addresses import location_of, vertex_host
 from scoreloop.core.errors import Unavailable
 
 STORAGE = "STORAGE_EMULATOR_HOST"
@@ -36,7 +36,7 @@ class Clients:
         key = service, location_of(resource)
         if key not in self._regional:
             kind = getattr(aiplatform_v1, f"{service}ServiceClient")
-            self._regional[key] = grpc_client(kind, VERTEX, _vertex_host(key[1]))
+            self._regional[key] = grpc_client(kind, VERTEX, vertex_host(key[1]))
         return self._regional[key]
 
     @cached_property
@@ -97,11 +97,6 @@ class Clients:
         from google.cloud.monitoring_v3 import MetricServiceClient
 
         return grpc_client(MetricServiceClient, MONITORING)
-
-
-def _vertex_host(location: str) -> str:
-    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
-    return f"{hosts.get(location, f'{location}-aiplatform')}.googleapis.com"
 
 
 def grpc_client(kind: Any, variable: str, endpoint: str | None = None) -> Any:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
+from scoreloop.core.addresses import vertex_host
 from scoreloop.core.model_config import Model
 from scoreloop.models.exchange import Prompt, Reply
 
@@ -40,8 +41,7 @@ class Dialect(ABC):
 def vertex_url(model: Model, path: str, version: str = "v1") -> str:
     """`path` begins with projects/P/locations/L, and each location has a host of its own."""
     location = path.split("/")[3].partition(":")[0]
-    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
-    origin = model.url or f"https://{hosts.get(location, f'{location}-aiplatform')}.googleapis.com"
+    origin = model.url or f"https://{vertex_host(location)}"
     return f"{origin.rstrip('/')}/{version}/{path}"
 
 
