@@ -74,19 +74,20 @@ def test_a_call_that_hangs_fails_its_row_alone(server):
     assert (hung["coherence/explanation"], other["coherence/score"]) == ("no reply within 0.5 s, after 2 tries", 5)
 
 
-def test_a_server_with_one_slot_and_a_long_queue_loses_no_row(server):
-    """It drops the calls that have hung up, as llama.cpp does."""
+@pytest.mark.parametrize("later_seconds", [0.02, 0.06])
+def test_a_server_with_one_slot_and_a_long_queue_loses_no_row(server, later_seconds):
+    """It drops the calls that have hung up, as llama.cpp does. If it slows down, its first pace misleads."""
     free_at = [0.0]
 
     def in_turn(call):
-        wait = max(free_at[0] - call.at, 0) + 0.02
+        wait = max(free_at[0] - call.at, 0) + (0.02 if len(server.calls) <= 100 else later_seconds)
         free_at[0] = call.at + wait if wait < 1 else free_at[0]
         return Say(verdict(5), delay=wait if wait < 1 else 30)
 
     server.say = in_turn
     assert (
-        evaluate(rows(150), "coherence", **server.as_configured_judge(timeout_seconds=1)).metrics["coherence"].scored
-        == 150
+        evaluate(rows(100), "coherence", **server.as_configured_judge(timeout_seconds=1)).metrics["coherence"].scored
+        == 100
     )
 
 

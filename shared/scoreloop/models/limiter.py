@@ -136,8 +136,9 @@ class Limiter:
         self.replies += 1
         self._window = min(self._window + (0.1 / self._window if self._has_queued else 2), self._most)
 
-    def timed_out(self, replies_at_start: int) -> None:
-        """Keep no more under way than the server got through in half of that time."""
+    def timed_out(self, replies_at_start: int) -> bool:
+        """Keep no more under way than the server got through in half of that time. True if more were."""
         window = max((self.replies - replies_at_start) / 2, min(2, self._most))
         if window < self._window:
             self._window, self._has_queued = window, True
+        return self.replies > replies_at_start and self._under_way > self._window

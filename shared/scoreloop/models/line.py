@@ -113,8 +113,7 @@ class Line:
                     raise ModelUnusable(f"{self._model.name}: {refusal}") from None
                 raise NoResult(Status.FAILED, f"the request was refused: {refusal}") from None
             except TimeoutError:
-                late = f"no reply within {self._model.timeout_seconds:g} s"
-                faults.append(PassingFault(late, may_be_billed=True, timed_out=True))
+                faults.append(self._late(by_itself=True))
             except PassingFault as fault:
                 faults.append(fault)
             self._note_failure(str(faults[-1]))
@@ -123,6 +122,11 @@ class Line:
             if faults[-1].unreachable and len(faults) >= _TRIES:
                 raise Unavailable(f"{self._model.name}: {faults[-1]}")
             await back_off(faults)
+
+    def _late(self, by_itself: bool) -> PassingFault:
+        return PassingFault(
+            f"no reply within {self._model.timeout_seconds:g} s", may_be_billed=True, timed_out=by_itself
+        )
 
     def _note_failure(self, cause: str) -> None:
         now = time.monotonic()
@@ -165,8 +169,8 @@ class Line:
             charged = most if fault.may_be_billed else Amount(0, 0 if fault.unreachable else 1)
             raise
         except TimeoutError:
-            self._limiter.timed_out(replies_at_start)
-            raise
+            # A wait behind our own calls is no sign that this one will never be answered.
+            raise self._late(by_itself=not self._limiter.timed_out(replies_at_start)) from None
         finally:
             self._account.purse.release(most, charged)
 
