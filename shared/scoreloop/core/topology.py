@@ -48,6 +48,8 @@ METRIC_PREFIX = "custom.googleapis.com/scoreloop/"
 # Both are the most that Pub/Sub allows.
 ACK_DEADLINE_SECONDS = 600
 DELIVERY_ATTEMPTS = 100
+# The most that Cloud Run gives with one processor.
+FINISH_MEBIBYTES = 4096
 
 _SETTABLE = ("datasets_bucket", "state_bucket", "bigquery_dataset")
 

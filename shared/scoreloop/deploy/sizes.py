@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from scoreloop.core.topology import FINISH_MEBIBYTES
+
 
 @dataclass(frozen=True)
 class Size:
@@ -16,7 +18,7 @@ SIZES = {
     "on_dataset_upload": Size(256, 16, 5, 120),
     "on_eval_request": Size(2048, 8, 50, 600, runs_team_code=True),
     "score_shard": Size(2048, 4, 50, 600, runs_team_code=True),
-    "finish_run": Size(1024, 4, 20, 600, runs_team_code=True),
+    "finish_run": Size(FINISH_MEBIBYTES, 4, 20, 600, runs_team_code=True),
     "on_run_ended": Size(256, 16, 5, 300),
     "record_lineage": Size(512, 8, 3, 300),
     "on_alert": Size(512, 16, 5, 300),

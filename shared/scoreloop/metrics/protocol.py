@@ -148,6 +148,11 @@ class Metric(Strict, ABC):
         return self.part is not None
 
     @property
+    def numbers_held(self) -> int:
+        """For each row, until the run's summary is made."""
+        return 0 if self.additive else 1
+
+    @property
     def reads_response(self) -> bool:
         return "response" in self.roles
 

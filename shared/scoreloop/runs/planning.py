@@ -16,6 +16,7 @@ from scoreloop.datasets.columns import Layout
 from scoreloop.metrics.profile import Profile
 from scoreloop.ports import Ports
 from scoreloop.runs.baselines import COLUMN, Answers, Found, find_baseline
+from scoreloop.runs.capacity import check_result_fits, check_summary_fits
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.designing import Design
 from scoreloop.runs.fingerprint import Fingerprint
@@ -79,6 +80,10 @@ def plan_run(
             dataset_version=version,
         )
         design = Design(run, draft, suite, found, profile, ports.pins)
+        if must_fit:
+            check_result_fits(design.plan)
+        if must_fit and casting.by_event:
+            check_summary_fits(design.plan)
     except BadInput:
         run.discard_staging(staging)
         raise

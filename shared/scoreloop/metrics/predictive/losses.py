@@ -102,6 +102,10 @@ class R2(_OfQuantities):
     range = (-math.inf, 1.0)
     additive = False
 
+    @property
+    def numbers_held(self) -> int:
+        return 2
+
     def measure(self, batch: Batch) -> Measurements:
         labels, errors, exclusions = batch.shared(_errors)
         return Measurements.of(np.column_stack([labels, errors**2]), None, *exclusions)

@@ -38,6 +38,10 @@ class OfRanks(OfClasses):
         }
 
     @property
+    def numbers_held(self) -> int:
+        return 1 + (len(self.classes) if self._has_several else 1)
+
+    @property
     def _has_several(self) -> bool:
         return self.positive is None
 
