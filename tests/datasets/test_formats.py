@@ -181,8 +181,32 @@ def test_arrow_tables_and_generators():
     assert scores((row for row in pairs(("a", "a"))), "exact_match") == [1]
 
 
+def test_a_dict_of_columns():
+    columns = {
+        "prompt": ("p", "q"),
+        "response": pd.Series(["a", None], index=[5, 3]),
+        "reference": [["a", "b"], "c"],
+        "label": pa.array([1, None]),
+        "score": np.array([0.1, np.nan], np.float32),
+    }
+    rows = [list(row.values()) for row in read(columns, *columns)]
+    assert rows == [["p", "a", ["a", "b"], "1", "0.1"], ["q", None, ["c"], None, None]]
+    result = evaluate({"response": ["a", "b"], "reference": np.array(["a", "c"])}, "exact_match")
+    assert result.metrics["exact_match"].value == 0.5
+
+
 @pytest.mark.parametrize(
-    ("data", "cause"), [([{"response": "a"}, "b"], "row 2 is str"), (42, "not int"), ({"response": "a"}, "not dict")]
+    ("data", "cause"),
+    [
+        ([{"response": "a"}, "b"], "row 2 is str"),
+        (42, "not int"),
+        (pa.chunked_array([["a"]]), "not ChunkedArray"),
+        ({"response": "a"}, "the column 'response' is str, not a list"),
+        ({"response": ["a", "b"], "reference": ["a"]}, "'response' has 2 values, but 'reference' has 1"),
+        ({}, "no rows"),
+        ([{"response": "a", 1: "x", "1": "y"}], "2 columns are named '1'"),
+        ([{"response": 10**5000}], "cannot be stored as JSON"),
+    ],
 )
 def test_other_objects_are_refused(data, cause):
     with pytest.raises(BadInput, match=cause):

@@ -9,8 +9,12 @@ from typing import Any
 
 import msgspec
 
-_STEP = re.compile(r"\[(-?\d+|\*?)\]|([^.\[\]]+)")
-_PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[(-?\d+|\*?)\])*")
+_STEP = re.compile(r"\[(-?\d{1,18}|\*?)\]|([^.\[\]]+)")
+_PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[(-?\d{1,18}|\*?)\])*")
+# One that is never closed matches too, or else each quote inside it would start another search.
+QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?""", re.DOTALL)
+# Outside its strings. Python's parser takes some 400 bytes of memory for each.
+_MOST_LITERAL_CHARACTERS = 200_000
 
 
 def name_key(name: str) -> str:
@@ -28,10 +32,12 @@ def parsed(value: Any) -> Any:
         return json.loads(value)
     except (ValueError, RecursionError):
         pass
+    if len(value) > _MOST_LITERAL_CHARACTERS and len(QUOTED.sub("'", value)) > _MOST_LITERAL_CHARACTERS:
+        return value
     try:
         with warnings.catch_warnings(action="ignore"):
             found = json.loads(json.dumps(ast.literal_eval(value.strip())))  # so, no sets or bytes
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    except (ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError):
         return value
     return found if isinstance(found, list | dict) else value
 

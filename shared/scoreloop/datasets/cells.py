@@ -1,13 +1,10 @@
 """Values of any type as the text that is scored and stored."""
 
-import re
 from typing import Any
 
 import msgspec
 
-from scoreloop.core.nested import parsed
-
-_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
+from scoreloop.core.nested import QUOTED, parsed
 
 
 def _plain(value: Any) -> Any:
@@ -50,7 +47,7 @@ def list_in_text(text: str) -> list[str] | None:
     if not (text.startswith("[") and text.endswith("]") and text[1:].lstrip().startswith(("'", '"', "]"))):
         return None
     # NumPy prints no commas, and Python would then read the strings as one.
-    if not _STRING.sub("", text[1:-1]).strip():
-        text = f"[{','.join(_STRING.findall(text))}]"
+    if not QUOTED.sub("", text[1:-1]).strip():
+        text = f"[{','.join(QUOTED.findall(text))}]"
     items = parsed(text)
     return items if isinstance(items, list) and all(isinstance(item, str) for item in items) else None

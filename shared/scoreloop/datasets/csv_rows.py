@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoreloop.datasets.grid import HEADER_WITHIN, Grid, best_header, is_total
-from scoreloop.datasets.source import MOST_ROW_BYTES, TOO_LARGE, Block, Broken, in_blocks
+from scoreloop.datasets.source import BLOCK_BYTES, MOST_ROW_BYTES, TOO_LARGE, Block, Broken, in_blocks
 from scoreloop.datasets.text_lines import Lines
 
 _SEPARATORS = ",;\t|"
@@ -27,22 +27,31 @@ def csv_blocks(stream: BufferedReader, is_known: Callable[[str], bool], notes: l
     """`is_known` says whether a name is that of a column which we can use, and so helps to find the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_BYTES))
     lines = Lines(stream)
-    head = list(islice(lines, HEADER_WITHIN))
+    head = list(_head(lines))
     separator, skipped = _find_header(head, is_known)
     # Without quotes every line is a row, so a piece of the file can be read by itself, and by Arrow.
     quoted = any('"' in line for line in head)
-    first = _records(chain(head[skipped:], lines if quoted else ()), separator, skipped)
+    first = _records(chain(head[skipped:], lines if quoted else ()), separator, skipped, lines)
     line, header = next(first, (1, []))
     grid = Grid(header, line, is_known, notes)
     yield from in_blocks(grid.rows(first))
     for before, piece in () if quoted else lines.pieces():
         if '"' in piece:
-            yield from in_blocks(grid.rows(_records(chain(StringIO(piece, ""), lines), separator, before)))
+            yield from in_blocks(grid.rows(_records(chain(StringIO(piece, ""), lines), separator, before, lines)))
         elif grid.is_plain and (table := _plain_table(piece, separator, grid)) is not None:
             yield table
         elif piece.strip():
             yield from in_blocks(grid.rows(_records(StringIO(piece, ""), separator, before)))
     yield from in_blocks(grid.end())
+
+
+def _head(lines: Lines) -> Iterator[str]:
+    """The lines that the header may be among. A huge one is no title, so no header lies below it."""
+    for line in islice(lines, HEADER_WITHIN):
+        lines.row_length = 0
+        yield line
+        if len(line) > BLOCK_BYTES:
+            return
 
 
 def _find_header(head: list[str], is_known: Callable[[str], bool]) -> tuple[str, int]:
@@ -52,20 +61,24 @@ def _find_header(head: list[str], is_known: Callable[[str], bool]) -> tuple[str,
 
     def reading(separator: str) -> Iterator[tuple[int, list[str]]]:
         with suppress(Broken):
-            yield from _records(head[first:], separator, first, strict=False)
+            yield from _records((line[:BLOCK_BYTES] for line in head[first:]), separator, first, strict=False)
 
     headers = {separator: best_header(reading(separator), is_known) for separator in (hint[1] if hint else _SEPARATORS)}
     separator = max(headers, key=lambda one: headers[one][0])
     return separator, max(headers[separator][1] - 1, first)
 
 
-def _records(lines: Iterable[str], separator: str, before: int, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Each with the number of its first line."""
+def _records(
+    lines: Iterable[str], separator: str, before: int, file: Lines | None = None, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """Each with the number of its first line. `file` is where the lines come from, if they are not all in memory."""
     reader, line = csv.reader(lines, delimiter=separator, strict=strict), before + 1
     try:
         for cells in reader:
             yield line, cells
             line = before + reader.line_num + 1
+            if file:
+                file.row_length = 0
     except csv.Error as error:
         cause = next((cause for words, cause in _CAUSES.items() if words in str(error)), str(error))
         raise Broken(cause, line) from None

@@ -18,9 +18,21 @@ from scoreloop.datasets import columnar
 from scoreloop.datasets.cells import as_text, as_texts, encoder, is_list, list_in_text
 from scoreloop.datasets.columns import Layout, assign_roles, check_chosen
 from scoreloop.datasets.shaping import Shape
-from scoreloop.datasets.source import MOST_ROW_BYTES, TOO_LARGE, Block, Broken, Row, Source, rows_of
+from scoreloop.datasets.source import MOST_COLUMNS as MOST_COLUMNS
+from scoreloop.datasets.source import (
+    MOST_LEVELS,
+    MOST_ROW_BYTES,
+    TOO_DEEP,
+    TOO_LARGE,
+    TOO_WIDE,
+    Block,
+    Broken,
+    Row,
+    Source,
+    is_too_deep,
+    rows_of,
+)
 
-MOST_COLUMNS = 10_000
 _OR = "<OR>"  # between alternative references
 _PLAIN = {str, type(None)}
 _JSON_TYPES = {type(None), bool, int, float, msgspec.Raw, list, dict}
@@ -99,12 +111,19 @@ class Dataset:
         cells: dict[Role, list[Any]] = {role: values[name] for role, name in roles.items()}
         try:
             columns = [self._column(role, cells, len(rows)) for role in ROLES]
-            extra = pa.array(list(map(encoder.encode, rows)), pa.binary()).view(pa.string())
-        except (UnicodeError, RecursionError, TypeError) as error:
+            extra = pa.array(self._as_json(rows), pa.binary()).view(pa.string())
+        except (ValueError, RecursionError, TypeError) as error:
             first, last = self._count + 1, self._count + len(rows)
-            cause = {TypeError: "cannot be stored as JSON", RecursionError: "is nested too deeply"}.get(type(error))
-            raise Broken(f"a value in rows {first:,} to {last:,} {cause or 'is not valid Unicode text'}") from None
+            causes = {UnicodeError: "is not valid Unicode text", RecursionError: "is nested too deeply"}
+            cause = next((text for kind, text in causes.items() if isinstance(error, kind)), "cannot be stored as JSON")
+            raise Broken(f"a value in rows {first:,} to {last:,} {cause}") from None
         return pa.Table.from_arrays([*columns, extra], schema=STAGED)
+
+    def _as_json(self, rows: list[Row]) -> list[bytes]:
+        texts = list(map(encoder.encode, rows))
+        if max(map(len, texts)) > 2 * MOST_LEVELS and any(too_deep := list(map(is_too_deep, rows, texts))):
+            raise Broken(f"row {self._count + too_deep.index(True) + 1:,}: {TOO_DEEP}")
+        return texts
 
     def _checked(self, table: pa.Table) -> pa.Table:
         if table.nbytes > MOST_ROW_BYTES and (too_large := np.flatnonzero(row_sizes(table) > MOST_ROW_BYTES)).size:
@@ -117,7 +136,7 @@ class Dataset:
             return
         self._names.update(dict.fromkeys(chain.from_iterable(rows)))
         if len(self._names) > MOST_COLUMNS:
-            raise Broken(f"over the limit of {MOST_COLUMNS:,} columns")
+            raise Broken(TOO_WIDE)
         assert self._shape is not None
         before, self._layout = self._layout, assign_roles(self._names, self._shape.chosen, self._has_candidate)
         for role in ROLES:

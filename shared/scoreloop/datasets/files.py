@@ -5,8 +5,8 @@ import gzip
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from io import BufferedReader
+from contextlib import AbstractContextManager, contextmanager, suppress
+from io import BufferedReader, BytesIO
 from tempfile import TemporaryFile
 from typing import IO, Any, cast
 
@@ -19,8 +19,10 @@ from scoreloop.datasets.source import (
     BLOCK_BYTES,
     BLOCK_ROWS,
     FREE_UNZIPPED_BYTES,
+    MOST_ROW_BYTES,
     MOST_UNZIPPED_TIMES,
     TOO_DENSE,
+    TOO_LARGE,
     Block,
     Broken,
     Source,
@@ -28,6 +30,7 @@ from scoreloop.datasets.source import (
 
 Opening = Callable[[], AbstractContextManager[BufferedReader]]
 _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_MOST_BATCH_BYTES, _SAMPLED_ROWS = 64 * 2**20, 16
 
 
 def file_source(name: str, opening: Opening, is_known: Callable[[str], bool], sheet: str | None, typed: bool) -> Source:
@@ -89,9 +92,10 @@ class _Counted:
 
     def __init__(self, stream: BufferedReader) -> None:
         self._stream, self.count = stream, 0
+        self.start = stream.read(FREE_UNZIPPED_BYTES // MOST_UNZIPPED_TIMES)
 
     def read(self, size: int) -> bytes:
-        data = self._stream.read(size)
+        data = self.start[self.count : self.count + size] or self._stream.read(size)
         self.count += len(data)
         return data
 
@@ -99,13 +103,22 @@ class _Counted:
 class _Unzipped(gzip.GzipFile):
     def __init__(self, stream: BufferedReader) -> None:
         self._packed, self._count = _Counted(stream), 0
+        self._has_looked_ahead = False
         super().__init__(fileobj=cast(Any, self._packed), mode="rb")
 
     def readinto(self, buffer: Any) -> int:
         count = super().readinto(buffer)
         self._count += count
         _check_density(self._count, self._packed.count)
+        if not self._has_looked_ahead and self._count > MOST_UNZIPPED_TIMES * self._packed.count:
+            self._look_ahead()
         return count
+
+    def _look_ahead(self) -> None:
+        """Unpacking up to the limit takes a moment, where reading that many tiny rows would take minutes."""
+        self._has_looked_ahead = True
+        with gzip.GzipFile(fileobj=BytesIO(self._packed.start)) as ahead, suppress(EOFError, gzip.BadGzipFile):
+            _check_density(ahead.seek(FREE_UNZIPPED_BYTES + 1), len(self._packed.start))
 
 
 def _check_density(unpacked: int, packed: int) -> None:
@@ -133,18 +146,38 @@ def _parquet_blocks(stream: IO[bytes], typed: bool) -> Iterator[Block]:
         file = pq.ParquetFile(stream, **settings)
         size = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
         _check_density(size, stream.seek(0, 2))
+        _check_lists(file)
         if typed and (rows := min(8 * BLOCK_BYTES * file.metadata.num_rows // max(size, 1), 2**14)) > BLOCK_ROWS:
             # Short texts stay in their dictionaries, and so take no more room than the file says.
             texts = [field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())]
             file = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=texts, **settings)
-            yield from map(pa.table, file.iter_batches(rows, use_threads=False))
+            yield from map(pa.table, _valid_batches(file, rows))
             return
-        # A dictionary can make rows of text far larger than the file says.
-        only_numbers = all(map(pa.types.is_primitive, file.schema_arrow.types))
-        yield from arrow_blocks(
-            file.iter_batches(BLOCK_ROWS * 16 if only_numbers else BLOCK_ROWS // 4, use_threads=False)
-        )
-    except (pa.ArrowException, OSError) as error:
+        yield from arrow_blocks(_valid_batches(file, _rows_at_once(file)))
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None):  # the disk's fault, not the file's
             raise
         raise Broken(f"the Parquet data is damaged or cut off ({str(error).splitlines()[0]})") from None
+
+
+def _check_lists(file: Any) -> None:
+    """A run of equal items takes no room in the file, and two bytes or more each in a row."""
+    lists = [place for place in range(len(file.schema)) if file.schema.column(place).max_repetition_level]
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        if 2 * sum(group.column(place).num_values for place in lists) > MOST_ROW_BYTES * group.num_rows:
+            raise Broken(TOO_LARGE)
+
+
+def _rows_at_once(file: Any) -> int:
+    if all(map(pa.types.is_primitive, file.schema_arrow.types)):
+        return BLOCK_ROWS * 16
+    # A dictionary can make rows of text far larger than the file says.
+    sample = next(file.iter_batches(_SAMPLED_ROWS, use_threads=False), None)
+    fitting = _MOST_BATCH_BYTES * len(sample) // max(sample.nbytes, 1) if sample else 1
+    return max(min(fitting, BLOCK_ROWS // 4), 1)
+
+
+def _valid_batches(file: Any, rows: int) -> Iterator[pa.RecordBatch]:
+    for batch in file.iter_batches(rows, use_threads=False):
+        batch.validate(full=True)  # the reader does not check that text is UTF-8
+        yield batch

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from scoreloop.datasets.source import Broken, Row, check_distinct
+from scoreloop.datasets.source import TOO_WIDE, Broken, Row, check_distinct
 
 HEADER_WITHIN = 30
-_TOTAL = re.compile(r"\s*(grand\s+)?(totals?|sum)\s*:?\s*", re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[-+]?[\d.,' ]*\d([eE][-+]?\d+)?\s*%?\s*")
+_WIDEST_SHEET = 2**14  # Excel may save all of its columns, however few are filled
+_TOTAL = re.compile(r"\s*(grand\s+)?(totals?|sum)\s*+:?\s*", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*+[-+]?[\d.,' ]*\d([eE][-+]?\d+)?\s*+%?\s*")
 _UNIT = re.compile(
     r"\s*(-|%|[mµ]?s|sec|seconds|usd|eur|[$€£]|tokens|\([^()]{1,12}\)|\[[^\[\]]{1,12}\])\s*", re.IGNORECASE
 )
@@ -19,7 +20,7 @@ def best_header(rows: Iterable[tuple[int, list[str]]], is_known: Callable[[str],
     """The place of the row with the most known names."""
     best, found, widest_above = (-1, -1), 0, 0
     for place, cells in rows:
-        names = [cell for cell in cells if cell.strip()]
+        names = [cell for cell in cells[:_WIDEST_SHEET] if cell.strip()]
         known = len(set(filter(is_known, names)))
         # A row of data can hold a word such as "answer" too, but then the rows above it are as wide.
         if names and (not widest_above or known > 1 or (known and len(names) > widest_above)):
@@ -34,6 +35,8 @@ class Grid:
     """Below its header. A row that may be one of units or of totals is held back until the next shows what it is."""
 
     def __init__(self, header: list[str], line: int, is_known: Callable[[str], bool], notes: list[str]) -> None:
+        if len(header) > _WIDEST_SHEET:
+            raise Broken(TOO_WIDE, line)
         self.header, self._notes = header, notes
         self.names = [cell.strip() or f"column_{number}" for number, cell in enumerate(header, 1)]
         check_distinct(self.names, line)
@@ -63,7 +66,7 @@ class Grid:
             if is_total(cells) or (self._count == 1 and all(_UNIT.fullmatch(cell) for cell in cells if cell.strip())):
                 self._held = line, cells
             else:
-                yield self._row(cells), len(content)
+                yield self._row(cells), len(content) + len(cells)
 
     def end(self) -> Iterator[tuple[Row, int]]:
         if self._held is None:
@@ -95,7 +98,7 @@ class Grid:
     def _check_width(self, cells: list[str], line: int) -> None:
         """Only empty cells at the end may be spare. A short row may be a file that was cut off."""
         header = self.header
-        if any(cell.strip() for cell in cells[len(header) :] + header[len(cells) :]):
+        if "".join(cells[len(header) :] + header[len(cells) :]).strip():
             advice = "; put a cell that holds the separator in quotes" if len(cells) > len(header) else ""
             raise Broken(f"{len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {len(header)}{advice}", line)
 

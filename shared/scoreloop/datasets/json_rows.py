@@ -10,7 +10,16 @@ from itertools import chain
 
 import msgspec
 
-from scoreloop.datasets.source import BLOCK_BYTES, MOST_LINE_BYTES, TOO_LARGE, Broken, Row, in_blocks
+from scoreloop.datasets.source import (
+    BLOCK_BYTES,
+    MOST_LINE_BYTES,
+    TOO_DEEP,
+    TOO_LARGE,
+    Broken,
+    Row,
+    in_blocks,
+    is_too_deep,
+)
 from scoreloop.datasets.text_lines import check_text
 
 _FAST = msgspec.json.Decoder(Row, float_hook=msgspec.Raw)
@@ -18,7 +27,11 @@ _FAST = msgspec.json.Decoder(Row, float_hook=msgspec.Raw)
 _CAREFUL = json.JSONDecoder(parse_float=msgspec.Raw, parse_constant=lambda _: None)
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 # A comment line, or the code fence around what was copied from a chat.
-_REMARK = re.compile(r"```\w*|(//|#).*\n")
+_REMARK = re.compile(r"```\w*|(//|#).*")
+_TOO_LONG = (
+    f"{TOO_LARGE}, or is never closed, or is one object of over {MOST_LINE_BYTES >> 20} MiB that holds all rows; "
+    "save those as JSON Lines"
+)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -43,6 +56,8 @@ def parse_object(data: bytes) -> Row:
     row, _ = scanner.row()
     if scanner.next_character():
         raise scanner.broken("not valid JSON: more follows the object")
+    if is_too_deep(row, data):
+        raise Broken(TOO_DEEP)
     return row
 
 
@@ -58,10 +73,15 @@ class _Scanner:
         while character := self.next_character():
             if character == "[":
                 yield from self._array()
-            elif remark := _REMARK.match(self._text, self._at):
+            elif character in "`/#" and (remark := self._remark()):
                 self._at = remark.end()
             else:
                 yield self.row()
+
+    def _remark(self) -> re.Match[str] | None:
+        while self._text.find("\n", self._at) < 0 and self._read_more():
+            pass
+        return _REMARK.match(self._text, self._at)
 
     def _array(self) -> Iterator[tuple[Row, int]]:
         self._at += 1
@@ -88,8 +108,9 @@ class _Scanner:
                     raise self._invalid(error) from None
             except UnicodeEncodeError:
                 raise self.broken("a \\u escape is half of a surrogate pair, which is not text") from None
-            except (RecursionError, ValueError):
-                raise self.broken("nested too deeply, or a number has thousands of digits") from None
+            except (RecursionError, ValueError) as error:
+                too_deep = isinstance(error, RecursionError)
+                raise self.broken(TOO_DEEP if too_deep else "a number has thousands of digits") from None
             else:
                 length, self._at = end - self._at, end
                 return row, length
@@ -114,11 +135,14 @@ class _Scanner:
         return Broken(f"not valid JSON: {cause[0].lower()}{cause[1:]}", self._line + last_good.count("\n"))
 
     def _read_more(self) -> bool:
-        piece = next(self._pieces, "")
+        """As much again as is pending, since an unfinished object is parsed from its start each time."""
+        piece, pending = next(self._pieces, ""), len(self._text) - self._at
         if not piece:
             return False
-        if len(self._text) - self._at > MOST_LINE_BYTES:
-            raise self.broken(f"{TOO_LARGE}, or is never closed")
+        if pending > MOST_LINE_BYTES:
+            raise self.broken(_TOO_LONG)
+        while len(piece) <= min(pending, MOST_LINE_BYTES - pending) and (more := next(self._pieces, "")):
+            piece += more
         self._line += self._text.count("\n", 0, self._at)
         self._text, self._at = self._text[self._at :], 0
         check_text(piece, self._line + self._text.count("\n"))

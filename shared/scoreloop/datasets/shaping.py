@@ -10,7 +10,7 @@ from scoreloop.core.roles import Role
 from scoreloop.core.transcripts import Message, calls_in, messages_in, text_of
 from scoreloop.datasets.cells import list_in_text
 from scoreloop.datasets.columns import assign_roles, is_known
-from scoreloop.datasets.source import Block, Row, Source, rows_of
+from scoreloop.datasets.source import MOST_COLUMNS, TOO_WIDE, Block, Broken, Row, Source, rows_of
 from scoreloop.datasets.tool_formats import DOCUMENTS, FORMATS, Document, Format
 
 _ROWS_TO_JUDGE_BY = 200
@@ -71,6 +71,8 @@ def unpacked(source: Source) -> Source:
 
 def _unpacker(block: list[Row], notes: list[str]) -> Callable[[Row], list[Row]] | None:
     first = block[0]
+    if len(first) > MOST_COLUMNS:
+        return None
     if first.keys() - {"index"} == {"columns", "data"} and (rows := _split_rows(first)):
         return lambda whole: rows if whole is first else _split_rows(whole) or [whole]
     if any(is_known(name, {}) for name in first if name != "id"):
@@ -141,6 +143,8 @@ class Shape:
         self._derived: dict[str, tuple[str, str]] = {}  # by the new column's name, its path and its part
         rows = rows_of(first[:_ROWS_TO_JUDGE_BY])
         self._names = list(dict.fromkeys(name for row in rows for name in row))
+        if len(self._names) > MOST_COLUMNS:
+            raise Broken(TOO_WIDE)
         keys = set(map(name_key, self._names))
         for choice in chosen.values():
             if is_path(choice) and name_key(choice) not in keys:

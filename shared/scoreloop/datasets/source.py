@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -14,6 +15,12 @@ MOST_ROW_BYTES = 8 * 2**20
 # Escapes can make a row's text in a file several times as long as the row.
 MOST_LINE_BYTES = 4 * MOST_ROW_BYTES
 TOO_LARGE = f"the row is over the limit of {MOST_ROW_BYTES >> 20} MiB"
+MOST_COLUMNS = 10_000
+TOO_WIDE = f"over the limit of {MOST_COLUMNS:,} columns"
+# Well within Python's own, which depends on the caller: what was stored must be readable at every later step.
+MOST_LEVELS = 400
+TOO_DEEP = f"nested too deeply; the limit is {MOST_LEVELS} levels"
+_HOLDERS = (dict, list, tuple)
 
 BLOCK_BYTES = 2**20
 BLOCK_ROWS = 2000
@@ -48,7 +55,14 @@ class Source:
 def rows_of(block: Block) -> list[Row]:
     if isinstance(block, list):
         return block
-    return zipped(block.column_names, [_plain(column).to_pylist() for column in block.columns])
+    return zipped(block.column_names, list(map(_values, block.column_names, block.columns)))
+
+
+def _values(name: str, column: pa.Array) -> list[Any]:
+    try:
+        return _plain(column).to_pylist()
+    except (OverflowError, ValueError) as error:  # such as a date after the year 9999
+        raise Broken(f"the column {shorten(name)} has a value that cannot be read ({str(error)[:200]})") from None
 
 
 def _plain(column: pa.Array) -> pa.Array:
@@ -79,6 +93,17 @@ def in_blocks(sized_rows: Iterable[tuple[Row, int]]) -> Iterator[list[Row]]:
             yield block
             block, size = [], 0
     yield block
+
+
+def is_too_deep(row: Row, as_json: bytes) -> bool:
+    if as_json.count(b"[") + as_json.count(b"{") <= MOST_LEVELS:
+        return False
+    level: list[Any] = [row]
+    for _ in range(MOST_LEVELS):
+        parts = chain.from_iterable(one.values() if isinstance(one, dict) else one for one in level)
+        if not (level := [part for part in parts if isinstance(part, _HOLDERS)]):
+            return False
+    return True
 
 
 def check_distinct(names: list[str], line: int | None = None) -> None:

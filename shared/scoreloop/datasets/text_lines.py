@@ -22,10 +22,15 @@ class Lines:
 
     def __init__(self, stream: BufferedReader) -> None:
         self._text, self._count = TextIOWrapper(stream, "utf-8", "surrogateescape", newline=""), 0
+        # Of the row being read, which quotes can spread over any number of lines. Its reader resets this.
+        self.row_length = 0
 
     def __iter__(self) -> Iterator[str]:
         while line := self._rest_of_line():
             self._count += 1
+            self.row_length += len(line)
+            if self.row_length > MOST_LINE_BYTES:
+                raise Broken(TOO_LARGE, self._count)
             check_text(line, self._count)
             yield line
 

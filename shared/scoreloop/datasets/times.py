@@ -33,9 +33,11 @@ def time_in(text: str, subject: str) -> datetime:
     for form in _WITH_NAMES:
         with suppress(ValueError):
             return datetime.strptime(text, form).replace(tzinfo=UTC)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         time = datetime.fromisoformat(_CLOCK.sub(_in_24_hours, _as_iso(text, subject)).removesuffix(" UTC"))
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
+        time = time if time.tzinfo else time.replace(tzinfo=UTC)
+        time.astimezone(UTC)  # which overflows within hours of the year 1 or 10000
+        return time
     raise BadInput(f"{subject}: cannot read the time {shorten(text)}; write it like 2027-01-31T12:00:00Z")
 
 
@@ -53,5 +55,8 @@ def _as_iso(text: str, subject: str) -> str:
 
 
 def _in_24_hours(clock: re.Match[str]) -> str:
-    hour = int(clock[1]) % 12 + 12 * (clock[3].upper() == "P") if clock[3] else int(clock[1])
+    hour, half = int(clock[1]), (clock[3] or "").upper()
+    if half and hour > (23 if half == "P" else 12):
+        raise ValueError("no such hour")
+    hour = hour % 12 + 12 * (half == "P") if half else hour
     return f"{hour:02}{clock[2]}"

@@ -1,10 +1,12 @@
 """An Excel workbook. Each cell is read as the text that it shows, without its formatting."""
 
+import errno
 import re
 import zipfile
 from collections.abc import Callable, Iterator
 from datetime import date, time
 from itertools import chain, islice
+from lzma import LZMAError
 from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -15,8 +17,11 @@ from scoreloop.datasets.source import BLOCK_BYTES, Block, Broken, in_blocks
 
 # A sheet is held in memory as one rectangle, however few of its cells are filled.
 MOST_UNZIPPED_BYTES = 2**30
-MOST_CELLS = 100_000_000
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+MOST_CELLS = 25_000_000
+_TOO_LARGE = f"over the limit of {MOST_UNZIPPED_BYTES >> 30} GiB for a workbook, unzipped"
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
+_SHARED_CELL = re.compile(rb' t="s"[^<>]*>\s*<(?:\w+:)?v>(\d{1,9})<')
+_END_OF_TEXT = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 
 
 def xlsx_blocks(
@@ -36,7 +41,10 @@ def xlsx_blocks(
         name = sheet or _only_sheet_with_data(book, shown, is_known, notes)
         rows = _numbered(book, name)
         head = list(islice(rows, HEADER_WITHIN))
-    except (zipfile.BadZipFile, CalamineError, NotImplementedError, RuntimeError) as error:
+    except (zipfile.BadZipFile, CalamineError, LZMAError, EOFError, RuntimeError, ValueError, OSError) as error:
+        # An offset before the start of the file gives EINVAL. Any other number is the disk's fault.
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise
         raise Broken(f"a zip archive that is no xlsx workbook, or is damaged ({error})") from None
     _, line = best_header(head, is_known)
     if line:
@@ -47,24 +55,47 @@ def xlsx_blocks(
 def _check_size(file: IO[bytes]) -> None:
     with zipfile.ZipFile(file) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MOST_UNZIPPED_BYTES:
-            raise Broken(f"over the limit of {MOST_UNZIPPED_BYTES >> 30} GiB for a workbook, unzipped")
+            raise Broken(_TOO_LARGE)
+        lengths = list(_lengths_of_shared_texts(archive))
         for name in (name for name in archive.namelist() if "worksheets/" in name and name.endswith(".xml")):
             width = height = 0
-            with archive.open(name) as sheet:
-                tail = b""
-                while piece := sheet.read(BLOCK_BYTES):
-                    if cells := _FILLED_CELL.findall(tail + piece):
-                        columns, lines = map(set, zip(*cells, strict=True))
-                        width = max(
-                            width,
-                            *(sum(26**n * (letter - 64) for n, letter in enumerate(one[::-1])) for one in columns),
-                        )
-                        height = max(height, *map(int, lines))
-                    tail = piece[-200:]
+            for cells in _found_in(archive, name, _FILLED_CELL):
+                columns, lines = map(set, zip(*cells, strict=True))
+                widths = (sum(26**n * (letter - 64) for n, letter in enumerate(one[::-1])) for one in columns)
+                width, height = max(width, *widths), max(height, *map(int, lines))
             if width * height > MOST_CELLS:
                 raise Broken(
                     f"a sheet spans {height:,} rows and {width:,} columns, over the limit of {MOST_CELLS:,} cells"
                 )
+            # The file holds a text once, and the reader copies it into each cell that shows it.
+            if max(lengths, default=0) * width * height > MOST_UNZIPPED_BYTES:
+                shown = map(int, chain.from_iterable(_found_in(archive, name, _SHARED_CELL)))
+                if sum(lengths[place] for place in shown if place < len(lengths)) > MOST_UNZIPPED_BYTES:
+                    raise Broken(f"{_TOO_LARGE} and with each cell's text written out")
+
+
+def _found_in(archive: zipfile.ZipFile, name: str, pattern: re.Pattern[bytes]) -> Iterator[list[Any]]:
+    """Many matches at a time. One near the end of a piece may come twice."""
+    with archive.open(name) as part:
+        tail = b""
+        while piece := part.read(BLOCK_BYTES):
+            if found := pattern.findall(tail + piece):
+                yield found
+            tail = piece[-200:]
+
+
+def _lengths_of_shared_texts(archive: zipfile.ZipFile) -> Iterator[int]:
+    for name in [name for name in archive.namelist() if name.lower().endswith("sharedstrings.xml")][:1]:
+        with archive.open(name) as part:
+            tail, passed = b"", 0
+            while piece := part.read(BLOCK_BYTES):
+                *texts, rest = _END_OF_TEXT.split(tail + piece)
+                if texts:
+                    yield passed + len(texts[0])
+                    yield from map(len, texts[1:])
+                    passed = 0
+                tail = rest[-200:]
+                passed += len(rest) - len(tail)
 
 
 def _only_sheet_with_data(book: Any, names: list[str], is_known: Callable[[str], bool], notes: list[str]) -> str:
