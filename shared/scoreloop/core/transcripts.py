@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from scoreloop.core.nested import parsed
@@ -31,9 +32,7 @@ _HOLDERS = (
     *("kwargs", "data", "message", "content", "parts", "additional_kwargs"),
 )
 _RESULTS = ("tool", "function", "toolmessage", "tool_result", "function_call_output", "tool_usage_started")
-_ACTION = re.compile(
-    r"^Action:[ \t]*(.+?)\s*^Action Input:\s*(.*?)\s*(?=^(?:Observation|Thought|Action|Final Answer):|\Z)", re.M | re.S
-)
+_HEADING = re.compile(r"^(Action|Action Input|Observation|Thought|Final Answer):", re.MULTILINE)
 
 
 class Message(NamedTuple):
@@ -45,9 +44,13 @@ class Message(NamedTuple):
 def tool_call(call: Mapping[str, Any]) -> Call:
     """Raises LookupError if it has no name."""
     call = call["function"] if isinstance(call.get("function"), dict) else call
-    name = [call[key] for key in _NAMES if call.get(key)][0]  # noqa: RUF015 - `next` would not raise LookupError
+    name = _names(call)[0]
     arguments = parsed(next((call[key] for key in _ARGUMENTS if key in call), None))
     return {"tool_name": name, "tool_input": {} if arguments in (None, "") else arguments}
+
+
+def _names(call: Mapping[str, Any]) -> list[str]:
+    return [name for name in map(call.get, _NAMES) if name and isinstance(name, str)]
 
 
 def calls_in(value: Any) -> list[Call] | None:
@@ -86,21 +89,23 @@ def _calls(value: Any) -> Iterator[Call]:
 
 def _is_call(item: dict[str, Any], kind: str) -> bool:
     if isinstance(item.get("function"), dict):
-        return bool(item["function"].get("name"))
+        return bool(_names(item["function"]))
     is_message = "role" in item or "content" in item or "tool_call_id" in item or kind == "tool_usage_started"
-    named = any(isinstance(item[key], str) and item[key] for key in item.keys() & _NAMES)
-    return named and not is_message and not any(map(item.get, _HOLDERS))
+    return not is_message and bool(_names(item)) and not any(map(item.get, _HOLDERS))
 
 
 def _actions(text: str) -> Iterator[Call]:
     """As CrewAI's and other ReAct agents write them."""
-    for name, arguments in _ACTION.findall(text) if "Action Input:" in text else ():
-        yield tool_call({"name": name, "input": arguments.strip("`").removeprefix("json").strip()})
+    parts = _HEADING.split(text) if "Action Input:" in text else []
+    for (heading, name), (following, arguments) in pairwise(zip(parts[1::2], map(str.strip, parts[2::2]), strict=True)):
+        if name and (heading, following) == ("Action", "Action Input"):
+            yield tool_call({"name": name, "input": arguments.strip("`").removeprefix("json").strip()})
 
 
 def _kind(item: dict[str, Any]) -> str:
     # LangChain's serialised form names the class last in `id`.
-    kind = item["id"][-1] if item.get("type") == "constructor" and item.get("id") else None
+    path = item.get("id") if item.get("type") == "constructor" else None
+    kind = path[-1] if path and isinstance(path, list) else None
     return str(kind or item.get("role") or item.get("from") or item.get("type") or "").lower()
 
 

@@ -3,23 +3,41 @@
 import os
 import re
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import yaml
 from yaml.constructor import ConstructorError
+from yaml.reader import ReaderError
 
 from scoreloop.core.errors import BadInput, Place
 from scoreloop.core.records import Unquoted
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_MOST_BYTES, _DEEPEST = 2**20, 100
+_TOO_LARGE = f"over the limit of {_MOST_BYTES >> 20} MiB"
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_size(node)
+        return super().construct_document(node)
+
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
+        mark = self.get_mark()
+        try:
+            token = super().scan_flow_scalar(style)
+            # JSON spells an emoji as two escapes.
+            token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except (ValueError, OverflowError):
+            raise ConstructorError(problem="an escape spells no character", problem_mark=mark) from None
+        return token
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # A second `gates:` would otherwise replace the first without a word.
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise ConstructorError(problem=f"{key.value!r} is set twice", problem_mark=key.start_mark)
@@ -36,7 +54,7 @@ class _Loader(yaml.SafeLoader):
                 raise ConstructorError(problem=f"${{{name}}} is not set", problem_mark=node.start_mark)
             return value
 
-        text = _VARIABLE.sub(expand, node.value)
+        text = _VARIABLE.sub(expand, self.construct_scalar(node))
         return text if node.style else Unquoted(text)
 
 
@@ -45,14 +63,34 @@ for _tag in ("str", "bool", "int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
 
 
+def _check_size(root: yaml.Node) -> None:
+    """A few lines of aliases can stand for billions of values, or for a value inside itself."""
+    waiting, size = [(root, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        size += len(node.value)
+        if size > _MOST_BYTES:
+            raise ConstructorError(problem=f"{_TOO_LARGE}, with its aliases written out")
+        if depth > _DEEPEST:
+            raise ConstructorError(problem=f"nested over {_DEEPEST} levels deep", problem_mark=node.start_mark)
+        if not isinstance(node, yaml.ScalarNode):
+            parts = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+            waiting += [(part, depth + 1) for part in parts]
+
+
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(path.read_bytes(), _Loader)
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+        if len(data) > _MOST_BYTES:
+            raise BadInput(f"{path}: {_TOO_LARGE}")
+        return yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise BadInput(f"{path}{line}: {error.problem}") from None
-    except yaml.YAMLError:
-        raise BadInput(f"{path}: not UTF-8 text") from None
+    except ReaderError as error:
+        cause = f"it has the control character U+{error.character:04X}" if error.encoding == "unicode" else None
+        raise BadInput(f"{path}: {cause or 'not UTF-8 text'}") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except RecursionError:

@@ -9,7 +9,7 @@ from scoreloop.models.exchange import Reply, Unreadable
 
 _MOST_EXPLANATION_CHARACTERS = 8000
 _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
-_CODE_FENCE = re.compile(r"\A```\w*\s*(.*?)\s*```\Z", re.DOTALL)
+_CODE_FENCE = re.compile(r"\A```\w*+(.*)```\Z", re.DOTALL)
 
 
 def object_schema(**properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,7 +31,7 @@ def json_object(reply: Reply, key: str, material: Mapping[str, str]) -> dict[str
 
     Words around the object are let pass only where the material has no such key, so that it cannot be a quotation.
     """
-    text = _CODE_FENCE.sub(r"\1", _THINKING.sub("", reply.text).strip())
+    text = _CODE_FENCE.sub(r"\1", _THINKING.sub("", reply.text).strip()).strip()
     start = max(text.find("{"), 0)
     try:
         found, end = _DECODER.raw_decode(text, start)

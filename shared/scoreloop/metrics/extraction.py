@@ -147,18 +147,23 @@ def _entity_counts(
     batch: Batch, sides: tuple[Role, Role], none_is_empty: bool, by_token: bool
 ) -> tuple[Floats, list[Exclusion]]:
     counts, unlabelled = np.zeros((len(batch), 3)), np.zeros(len(batch), bool)
+    too_deep = np.zeros(len(batch), bool)
     for place, (text, cell) in enumerate(zip(*(batch.column(role).to_pylist() for role in sides), strict=True)):
         found = _structure(text or "")
         expected = _expected(cell, found, none_is_empty)
         unlabelled[place] = expected is None
-        if _is_tagging(expected):
-            ours, theirs = _spans(found, by_token) if _is_tagging(found) else [], _spans(expected, by_token)
-        else:
-            ours, theirs = list(_items(found)), list(_items(expected))
-        counts[place] = _shared(ours, theirs), len(ours), len(theirs)
+        try:
+            if _is_tagging(expected):
+                ours, theirs = _spans(found, by_token) if _is_tagging(found) else [], _spans(expected, by_token)
+            else:
+                ours, theirs = list(_items(found)), list(_items(expected))
+            counts[place] = _shared(ours, theirs), len(ours), len(theirs)
+        except RecursionError:
+            too_deep[place] = True
     return counts, [
         (unlabelled, Status.SKIPPED, f"no {sides[1]}"),
         (batch.lacks(sides[0]), Status.FAILED, f"no {sides[0]}"),
+        (too_deep, Status.FAILED, "nested too deeply to compare"),
     ]
 
 

@@ -43,6 +43,7 @@ _DIALECTS: dict[Kind, type[Dialect]] = {
 }
 # A stream wraps each token in a few hundred bytes.
 _MOST_BYTES = 32 * 2**20
+_MOST_TOKENS = 10**9
 _CONNECT_SECONDS = 20
 # Faults of the key, the account or the model that some servers report as 400 or 429.
 _NO_CALL_CAN_SUCCEED = re.compile(
@@ -85,16 +86,25 @@ class HttpClient:
                 streamed = response.content_type == "text/event-stream" or self._dialect.lines
                 if streamed:
                     async for event in self._events(response):
-                        self._dialect.absorb(reply, msgspec.json.decode(event))
+                        self._absorb(reply, event)
                         if reply.text and reply.first_token_seconds is None:
                             reply.first_token_seconds = time.monotonic() - start
                 else:
-                    self._dialect.absorb(reply, msgspec.json.decode(await self._whole(response)))
+                    self._absorb(reply, await self._whole(response))
         if not reply.complete:
             raise (
                 PassingFault("the reply broke off", may_be_billed=True) if streamed else Unreadable("it has no answer")
             )
         reply.latency_seconds = time.monotonic() - start
+
+    def _absorb(self, reply: Reply, event: bytes) -> None:
+        try:
+            self._dialect.absorb(reply, msgspec.json.decode(event))
+        finally:
+            # Counts that cannot be true would wreck the budget, so they are as good as none.
+            counts = reply.input_tokens or 0, reply.output_tokens, reply.thinking_tokens
+            if min(counts) < 0 or max(counts) > _MOST_TOKENS:
+                reply.input_tokens, reply.output_tokens, reply.thinking_tokens = None, 0, 0
 
     async def _post(self, post: Post) -> aiohttp.ClientResponse:
         url, headers = post.url, await self._credentials.headers()
@@ -133,12 +143,15 @@ class HttpClient:
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         """Server-sent events, or bare lines of JSON."""
-        pending = b""
+        pending: list[bytes] = []
         async for chunk in _chunks(response):
-            *lines, pending = (pending + chunk).split(b"\n")
+            *lines, rest = chunk.split(b"\n")
+            if lines:
+                lines[0], pending = b"".join([*pending, lines[0]]), []
+            pending.append(rest)
             for event in filter(None, map(_event_in, lines)):
                 yield self._credentials.scrubbed(event)
-        if event := _event_in(pending):
+        if event := _event_in(b"".join(pending)):
             yield self._credentials.scrubbed(event)
 
 
@@ -165,25 +178,25 @@ def _sorted_faults() -> Iterator[None]:
         raise PassingFault(f"cannot connect ({cause})", may_be_billed=False, unreachable=True) from None
     except aiohttp.ClientError as error:
         raise PassingFault(f"the connection failed ({type(error).__name__})", may_be_billed=True) from None
-    except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         raise Unreadable("it is not the JSON that this kind of model sends") from None
 
 
 def _complaint(body: bytes) -> str:
     text = body.decode(errors="replace")
-    with suppress(msgspec.DecodeError, TypeError, LookupError, AttributeError):
+    with suppress(msgspec.DecodeError, TypeError, LookupError, AttributeError, RecursionError):
         parsed: Any = msgspec.json.decode(text)
         error = (parsed[0] if isinstance(parsed, list) else parsed)["error"]
         code = error.get("code")
         text = f"{error['message']} ({code})" if isinstance(code, str) else str(error["message"])
-    return " ".join(text.split())[:400]
+    return " ".join(text.split(maxsplit=400)[:400])[:400]
 
 
 def _seconds(retry_after: str | None) -> float | None:
     """The header holds seconds or a date."""
     with suppress(ValueError, TypeError):
         return max(0.0, float(retry_after or ""))
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, OverflowError):
         return max(0.0, parsedate_to_datetime(retry_after or "").timestamp() - time.time())
     return None
 

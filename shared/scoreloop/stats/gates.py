@@ -1,5 +1,6 @@
 """Gates: what one asks for, from its expression."""
 
+import math
 import operator
 import re
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.records import Record
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 _SLICE = r"(?:\s+(?:where\s+(?P<column>[^=]*[^=<>!\s])\s*==?\s*(?P<value>\S.*)|per\s+(?P<each>\S.*)))?"
 _COMPARISON = re.compile(
     rf"(?P<metric>[^<>]*[^<>=])(?P<comparison>>=|<=|>|<)\s*"
@@ -49,7 +50,7 @@ def parse_gate(text: str) -> Gate:
     fields = _compared(rest) if "no_regression" not in prefixes else None
     if fields is None and prefixes & {"no_regression", "calibrated"} and (bare := _BARE.fullmatch(rest)):
         fields = _subject(bare) | {"kind": "no_regression" if "no_regression" in prefixes else "calibration"}
-    if fields is None:
+    if fields is None or fields["column"] == "" or not math.isfinite(float(fields.get("bar", 0))):
         raise BadInput(
             f"cannot read the gate {shorten(text)}; write it like 'rouge_l>=0.3', 'rouge_l>=baseline-0.02' or "
             "'no_regression:rouge_l' (in a shell, with the quotes)"

@@ -37,7 +37,7 @@ def serve(topic: Topic, request: "Request") -> Reply:
     function = FUNCTION_OF[topic]
     try:
         delivery = _delivery(request)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         return "expected a Pub/Sub push or a Cloud Storage event\n", 400
     try:
         _handlers().handle(topic, delivery)
@@ -82,4 +82,5 @@ def _delivery(request: "Request") -> Delivery:
     if not message_id:
         raise ValueError("no id")
     attributes = {name: str(value) for name, value in attributes.items()}
+    "".join([str(message_id), *attributes, *attributes.values()]).encode()  # half a character could not be passed on
     return Delivery(str(message_id), data, attributes, datetime.fromisoformat(time).astimezone(UTC) if time else None)

@@ -71,4 +71,5 @@ def _absorb_tool_calls(reply: Reply, pieces: list[Any]) -> None:
         call = reply.data.setdefault(piece.get("index", place), {"name": "", "arguments": ""})
         for part in call:
             call[part] += piece["function"].get(part) or ""
+    if pieces:
         reply.tool_calls = list(map(tool_call, reply.data.values()))
