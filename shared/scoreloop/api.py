@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -16,13 +17,11 @@ from scoreloop.core.source_config import PathLike, addresses_of, is_remote
 from scoreloop.core.topology import project_or_default
 from scoreloop.models.media import MediaAccess
 from scoreloop.reports.progress import ProgressBar
-from scoreloop.reports.rows_out import ROW_ENDINGS, check_destination, write_judgments, write_rows
-from scoreloop.reports.writing import REPORT_ENDINGS, write_report
 from scoreloop.runs.casting import Casting
 from scoreloop.runs.selection import Selection
 from scoreloop.state.plan import ANSWER_OF
-from scoreloop.state.runs import RunState
 from scoreloop.wiring.local import Home
+from scoreloop.wiring.outputs import Outputs
 from scoreloop.wiring.stored import StoredRuns
 
 Texts = str | Sequence[str] | None
@@ -130,35 +129,24 @@ def evaluate(
     suite = configured.overlaid(given)
 
     project = project_or_default(options.get("project"))
-    local = [Path(address).expanduser().resolve() for address in addresses_of(data) if not is_remote(address)]
-    folder = (local[0] if local[0].is_dir() else local[0].parent) if local else Path.cwd().resolve()
-    casting = Casting(config, suite, project, MediaAccess(folder=str(folder)), functions=functions)
+    casting = Casting(config, suite, project, _media_beside(data), functions=functions)
     home = Home(
         Path(options.get("home") or DEFAULT_HOME),
         {**own, **{str(part): one for part, one in functions.items()}},
         project,
     )
-    on_disk = (
-        address
-        for address in (*addresses_of(data), *suite.join, *addresses_of(suite.compare_with))
-        if not is_remote(address)
-    )
+    on_disk = filterfalse(is_remote, (*addresses_of(data), *suite.join, *addresses_of(suite.compare_with)))
     inputs = [file for address in on_disk for file in home.ports.datasets.files(address)]
-    rows_out = _destination(options.get("rows_out"), inputs, *ROW_ENDINGS)
-    judgments_out = _destination(options.get("judgments_out"), inputs, ".jsonl")
-    reports = [_destination(path, inputs, *REPORT_ENDINGS) for path in addresses_of(options.get("report"))]
+    outputs = Outputs(
+        inputs, addresses_of(options.get("report")), options.get("rows_out"), options.get("judgments_out")
+    )
     if dry_run:
         return home.estimate(data, name, casting, selection)
     with ProgressBar() as progress:
         result = home.run(data, name, casting, selection, progress)
     if result.status == "failed":
         raise Unavailable(result.reason)
-    for path in filter(None, reports):
-        write_report(home.store, result, path)
-    if rows_out:
-        write_rows(RunState(home.store, result.run_id), rows_out)
-    if judgments_out:
-        write_judgments(result.run_id, home.judgments(result.run_id), judgments_out)
+    outputs.write(home, result)
     return result
 
 
@@ -172,12 +160,8 @@ def _with_own_metrics(metrics: Metrics, config: Config) -> tuple[Texts, Config, 
             continue
         from scoreloop.metrics.own import fingerprint
 
-        name = (
-            re.sub(
-                r"[^a-z0-9_]", "", getattr(getattr(entry, "func", entry), "__name__", type(entry).__name__).lower()
-            ).strip("_")
-            or "own"
-        )
+        called = getattr(getattr(entry, "func", entry), "__name__", type(entry).__name__)
+        name = re.sub(r"[^a-z0-9_]", "", called.lower()).strip("_") or "own"
         if name in definitions:
             raise BadInput(f"two of the functions are named {name!r}")
         definitions[name] = PythonMetric(function=f"{LIVE}:{name}#{fingerprint(entry)}")
@@ -217,10 +201,7 @@ def _baseline(options: Options) -> str | None:
     return stored.result(str(given)).run_id if stored else os.fspath(given)
 
 
-def _destination(path: PathLike | None, inputs: list[str], *endings: str) -> Path | None:
-    if path is None:
-        return None
-    check_destination(Path(path), endings)
-    if Path(path).resolve() in (Path(file).expanduser().resolve() for file in inputs):
-        raise BadInput(f"{path}: it would be written over the dataset")
-    return Path(path)
+def _media_beside(data: Any) -> MediaAccess:
+    local = [Path(address).expanduser().resolve() for address in filterfalse(is_remote, addresses_of(data))]
+    folder = (local[0] if local[0].is_dir() else local[0].parent) if local else Path.cwd().resolve()
+    return MediaAccess(folder=str(folder))

@@ -20,7 +20,8 @@ from scoreloop.judges.synthesis import Seed, cases_from, passages
 from scoreloop.models.exchange import ModelUnusable
 from scoreloop.models.resolve import DEFAULT_JUDGE, named_model, pinned
 from scoreloop.ports import Ports
-from scoreloop.reports.rows_out import ROW_ENDINGS, check_new, replacing, write_rows
+from scoreloop.reports.files import check_new, replacing
+from scoreloop.reports.rows_out import ROW_ENDINGS, write_rows
 from scoreloop.sources import Sources
 from scoreloop.state.calling import lone_caller
 from scoreloop.state.rows import plan_of

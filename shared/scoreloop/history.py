@@ -12,7 +12,7 @@ from scoreloop.core.findings import Calibrated, Pinned
 from scoreloop.core.records import Strict
 from scoreloop.core.results import Compared
 from scoreloop.core.source_config import PathLike, addresses_of
-from scoreloop.reports.rows_out import check_destination, replacing
+from scoreloop.reports.files import check_destination, replacing
 from scoreloop.reports.writing import write_report
 from scoreloop.runs.baselines import snapshot_of
 from scoreloop.runs.calibrating import calibrate_run

@@ -18,7 +18,7 @@ from scoreloop.datasets.shaping import unpacked
 from scoreloop.datasets.source import Block, named_blocks
 from scoreloop.datasets.times import time_in
 from scoreloop.ports import Ports
-from scoreloop.reports.rows_out import check_destination, replacing
+from scoreloop.reports.files import check_destination, replacing
 from scoreloop.sources import Sources
 from scoreloop.watch.drifting import drift_from
 from scoreloop.watch.profiling import profile_of

@@ -25,9 +25,9 @@ def runs(
     home: options.HomeFolder = DEFAULT_HOME,
 ) -> None:
     """List the latest local runs, newest first."""
-    from scoreloop.wiring.local import Home
+    from scoreloop.wiring.stored import StoredRuns
 
-    store = Home(home).store
+    store = StoredRuns(home).ports.store
     results = list(filter(None, (ended(store, run_id) for run_id in ended_ids(store)[: -limit - 1 : -1])))
     if as_json:
         print(f"[{','.join(result.model_dump_json() for result in results)}]")

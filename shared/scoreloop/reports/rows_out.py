@@ -3,20 +3,19 @@
 import csv
 import io
 import re
-import secrets
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
 
-from scoreloop.core.errors import BadInput, Unavailable
+from scoreloop.core.errors import BadInput
 from scoreloop.core.roles import LIST_ROLES, Role
 from scoreloop.datasets.cells import as_text, encoder
 from scoreloop.datasets.source import Row
+from scoreloop.reports.files import check_destination, replacing
 from scoreloop.state.plan import Plan
 from scoreloop.state.rows import by_shard
 from scoreloop.state.runs import RunState
@@ -27,20 +26,6 @@ _EXACT = msgspec.json.Decoder(float_hook=msgspec.Raw)
 _OUTCOME_TYPES = {"score": pa.float64(), "status": pa.string(), "explanation": pa.string()}
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
-
-
-def check_destination(path: Path, endings: Collection[str]) -> None:
-    """Before the run, so that a typing mistake does not cost its time."""
-    if path.suffix.lower() not in endings:
-        raise BadInput(f"{path}: its name must end in {', '.join(endings)}")
-    if not path.parent.is_dir() or path.is_dir():
-        raise BadInput(f"{path}: {'is a folder' if path.is_dir() else 'its folder does not exist'}")
-
-
-def check_new(path: Path, endings: Collection[str]) -> None:
-    check_destination(path, endings)
-    if path.exists():
-        raise BadInput(f"{path} exists, and may hold people's work; give another name")
 
 
 def write_rows(run: RunState, path: Path, positions: list[int] | None = None) -> None:
@@ -56,22 +41,6 @@ def write_judgments(run_id: str, batches: Iterable[pa.RecordBatch], path: Path) 
     with replacing(path, run_id) as file:
         for batch in batches:
             file.write(encoder.encode_lines(batch.to_pylist()))
-
-
-@contextmanager
-def replacing(path: Path, run_id: str | None = None) -> Iterator[IO[bytes]]:
-    """The file appears whole or not at all."""
-    unfinished = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        with unfinished.open("wb") as file:
-            yield file
-        unfinished.replace(path)
-    except OSError as error:
-        raise Unavailable(
-            f"cannot write {path}: {error.strerror}" + f"; run {run_id} is stored" * bool(run_id)
-        ) from error
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 class _Rows:

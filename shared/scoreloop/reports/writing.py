@@ -4,7 +4,7 @@ from pathlib import Path
 
 from scoreloop.core.results import Result
 from scoreloop.ports import Store
-from scoreloop.reports.rows_out import check_destination, replacing
+from scoreloop.reports.files import check_destination, replacing
 
 REPORT_ENDINGS = (".html", ".md", ".xml")
 

@@ -8,7 +8,7 @@ from scoreloop.core.roles import ACCEPTED_BY, SYNTHESIZED_BY
 from scoreloop.datasets.cells import as_text, encoder
 from scoreloop.datasets.files import file_source
 from scoreloop.datasets.source import Row, named_blocks, rows_of
-from scoreloop.reports.rows_out import replacing
+from scoreloop.reports.files import replacing
 from scoreloop.review.server import Card
 
 _EDITABLE = ["prompt", "reference"]

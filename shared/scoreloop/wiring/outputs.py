@@ -1,0 +1,36 @@
+"""The files that a run is asked to write. Their names are checked before it starts."""
+
+from pathlib import Path
+
+from scoreloop.core.errors import BadInput
+from scoreloop.core.results import Result
+from scoreloop.core.source_config import PathLike
+from scoreloop.reports.files import check_destination
+from scoreloop.reports.rows_out import ROW_ENDINGS, write_judgments, write_rows
+from scoreloop.reports.writing import REPORT_ENDINGS, write_report
+from scoreloop.state.runs import RunState
+from scoreloop.wiring.local import Home
+
+
+class Outputs:
+    def __init__(
+        self, inputs: list[str], reports: list[str], rows: PathLike | None, judgments: PathLike | None
+    ) -> None:
+        self._inputs = inputs
+        self._rows = self._checked(rows, *ROW_ENDINGS) if rows else None
+        self._judgments = self._checked(judgments, ".jsonl") if judgments else None
+        self._reports = [self._checked(path, *REPORT_ENDINGS) for path in reports]
+
+    def write(self, home: Home, result: Result) -> None:
+        for path in self._reports:
+            write_report(home.store, result, path)
+        if self._rows:
+            write_rows(RunState(home.store, result.run_id), self._rows)
+        if self._judgments:
+            write_judgments(result.run_id, home.judgments(result.run_id), self._judgments)
+
+    def _checked(self, path: PathLike, *endings: str) -> Path:
+        check_destination(Path(path), endings)
+        if Path(path).resolve() in (Path(file).expanduser().resolve() for file in self._inputs):
+            raise BadInput(f"{path}: it would be written over the dataset")
+        return Path(path)
