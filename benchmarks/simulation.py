@@ -25,7 +25,7 @@ from scoreloop.state.study import (
     SLICE,
     WAVE,
     Baseline,
-    Labels,
+    HumanLabels,
     PlannedMetric,
     Study,
     Wave,
@@ -114,7 +114,7 @@ def simulated(
         labels={}
         if labels is None
         else {
-            "m0": Labels(
+            "m0": HumanLabels(
                 column="people",
                 kind="yes_or_no" if kind.width == 1 else "numbers",
                 lowest=kind.lowest,

@@ -29,7 +29,7 @@ from scoreloop.state.runs import RunState
 from scoreloop.stats.intervals import SEED
 from scoreloop.watch.logs import Span
 from scoreloop.watch.references import pooled
-from scoreloop.watch.requests import Traffic
+from scoreloop.watch.requests import RequestLog
 from scoreloop.wiring.folder import Folder
 from scoreloop.wiring.stored import StoredRuns
 
@@ -155,7 +155,7 @@ def _sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: s
 def _sample_log(ports: Ports, config: Config, name: str, out: Path, count: int, span: Span) -> int:
     check_new(out, [".jsonl"])
     watches = {name: config.watches[name].model_copy(update={"sample_rows": count})}
-    versions = Traffic(ports, config.model_copy(update={"watches": watches}), name).within(span)
+    versions = RequestLog(ports, config.model_copy(update={"watches": watches}), name).within(span)
     rows = pooled(versions, {version: one.requests for version, one in versions.items()})
     if not rows:
         raise BadInput(f"the watch {name} has no requests from {span[0]:%F %T} to {span[1]:%F %T} UTC")

@@ -220,7 +220,7 @@ class Evaluation(Record):
     metadata: dict[str, Any]
 
 
-class Lineage(Protocol):
+class LineageStore(Protocol):
     def record(self, run: ExperimentRun) -> None:
         """Repeating it adds nothing."""
 
@@ -246,6 +246,6 @@ class Controls(Protocol):
     def benches(self) -> Benches: ...
 
     @property
-    def lineage(self) -> Lineage: ...
+    def lineage(self) -> LineageStore: ...
 
     def send(self, route: Route, notice: Notice) -> None: ...

@@ -26,7 +26,7 @@ from scoreloop.remedies.wording import can_be_undone
 from scoreloop.state import ledger
 from scoreloop.state.actions import Action, ActionReport
 from scoreloop.state.objects import fetched
-from scoreloop.wiring.following import AtHome, Deployed, Follower
+from scoreloop.wiring.following import AtHome, Follower, InDeployment
 
 # Pub/Sub's own limit.
 _MOST_BYTES = 10_000_000
@@ -47,18 +47,18 @@ class Loop:
     def alert(self, notification: str | os.PathLike[str] | Mapping[str, Any], dry_run: bool = False) -> ActionReport:
         """Handle a Monitoring notification or a Model Monitoring log entry, from a file or a dict."""
         ports, delivery = self._follower.ports, Delivery("local", _data_of(notification))
-        reading = read_alert(ports, self._config, delivery)
+        reaction = read_alert(ports, self._config, delivery)
         if dry_run:
-            reports = [rehearse(ports, self._config, self._follower.suffix, action) for action in reading.actions]
+            reports = [rehearse(ports, self._config, self._follower.suffix, action) for action in reaction.actions]
         else:
             if isinstance(self._follower, AtHome):
                 handle_alert(ports, self._config, delivery)
                 self._follower.drain()
             else:
                 ports.bus.publish([Message(topic=Topic.ALERTS, data=delivery.data)])
-            reports = [self._unless_repeated(self._report(action.id)) for action in reading.actions]
+            reports = [self._unless_repeated(self._report(action.id)) for action in reaction.actions]
         if not reports:
-            return ActionReport(outcome="ignored", reason=reading.why_none)
+            return ActionReport(outcome="ignored", reason=reaction.why_none)
         return reports[0].model_copy(update={"then": reports[0].then + reports[1:]})
 
     def actions(self, limit: int = 20) -> list[ActionReport]:
@@ -119,7 +119,7 @@ class Loop:
     @cached_property
     def _follower(self) -> Follower:
         if self._project:
-            return Deployed(Deployment.from_environment(self._project))
+            return InDeployment(Deployment.from_environment(self._project))
         suffix = "" if self._home == DEFAULT_HOME else f" --home {shlex.quote(str(self._home))}"
         return AtHome(self._home, lambda: self._config, suffix)
 

@@ -9,7 +9,7 @@ import pytest
 from scoreloop.catalog import Catalog
 from scoreloop.datasets.dataset import Dataset
 from scoreloop.datasets.objects import object_source
-from scoreloop.metrics.estimates import Difference, Estimate
+from scoreloop.metrics.estimates import Difference, MetricValue
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch
 from scoreloop.stats.intervals import REPORTED
@@ -82,7 +82,7 @@ def test_the_interval_covers_and_is_not_idly_wide(model, name):
     random, times = np.random.default_rng(0), 60 if "at_" in name else 200
 
     def difference(rows):
-        return Difference(*(Estimate(metric, side[rows], len(rows)) for side in (worse, better)))
+        return Difference(*(MetricValue(metric, side[rows], len(rows)) for side in (worse, better)))
 
     truth = difference(np.arange(POPULATION)).value
     for rows in (40, 1000):

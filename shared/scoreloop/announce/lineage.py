@@ -13,7 +13,7 @@ from scoreloop.core.remedy_config import model_of
 from scoreloop.core.results import Result
 from scoreloop.core.topology import Deployment
 from scoreloop.ports import Ports
-from scoreloop.state.lineage import Progress, close_lineage, progress_of, swap_progress
+from scoreloop.state.lineage import Recording, close_lineage, progress_of, swap_progress
 from scoreloop.state.outcomes import outcome_of
 from scoreloop.state.trials import trial_of
 from scoreloop.state.versions import note_mention
@@ -42,7 +42,7 @@ def record_lineage(ports: Ports, config: Config, deployment: Deployment, notice:
     close_lineage(store, run_id)
 
 
-def _record(ports: Ports, config: Config, deployment: Deployment, result: Result, progress: Progress) -> bool:
+def _record(ports: Ports, config: Config, deployment: Deployment, result: Result, progress: Recording) -> bool:
     trial = trial_of(ports.store, result.run_id)
     version = trial.candidate.registered if trial else _version_of(config, result)
     if version:
@@ -60,7 +60,7 @@ def _version_of(config: Config, result: Result) -> str | None:
     return f"{model}@{version}" if model and version.isascii() and version.isdecimal() else None
 
 
-def _attach(ports: Ports, run_id: str, evaluation: Evaluation, progress: Progress) -> bool:
+def _attach(ports: Ports, run_id: str, evaluation: Evaluation, progress: Recording) -> bool:
     """An import takes no id, so it is claimed first, and sent again only once the last has surely come to nothing."""
     lineage = ports.controls.lineage
     if progress.sent_at and ports.now() < progress.sent_at + SURELY_OVER:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from scoreloop.state.actions import ActionReport
 
 _ActionId = Annotated[str, Argument(metavar="ID", help="An action's id, or a unique beginning of it.")]
-Deployed = Annotated[
+LedgerProject = Annotated[
     str | None, Option("--project", metavar="ID", help="Use the deployment in this project, not the local home.")
 ]
 _STATUS = {"refused": 2, "waiting": 3, "failed": 4}
@@ -30,7 +30,7 @@ def loop_of(config: Path | None, home: Path, project: str | None) -> "Loop":
 def alert(
     file: Annotated[Path, Argument(help="A Monitoring notification or a Model Monitoring log entry, as JSON.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be done, and record nothing.")] = False,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -44,7 +44,7 @@ def alert(
 def actions(
     action: Annotated[str | None, Argument(metavar="[ID]", help="Explain this action in full.")] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="How many to list.")] = 20,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -71,7 +71,7 @@ def actions(
 
 def approve(
     action: _ActionId,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -82,7 +82,7 @@ def approve(
 
 def undo(
     action: _ActionId,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -94,7 +94,7 @@ def undo(
 def mark_stable(
     remedy: Annotated[str | None, Argument(help="A rollback remedy.", show_default="the only one")] = None,
     version: Annotated[str | None, Option(metavar="V", show_default="the one that is serving")] = None,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -105,7 +105,7 @@ def mark_stable(
 
 def freeze(
     reason: Annotated[str, Option(metavar="TEXT", help="Shown with each action that is refused.")] = "",
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -116,7 +116,7 @@ def freeze(
 
 
 def unfreeze(
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from scoreloop.cli import options
-from scoreloop.cli.remedies import Deployed, loop_of, print_report
+from scoreloop.cli.remedies import LedgerProject, loop_of, print_report
 from scoreloop.cli.render import print_finding, print_table, say
 from scoreloop.core.config import DEFAULT_HOME
 
@@ -22,7 +22,7 @@ def promote(
     cutoff: Annotated[
         str | None, Option(metavar="TIME", help="Where its training data ends.", show_default="when it was registered")
     ] = None,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,
@@ -45,7 +45,7 @@ def _status(report: "ActionReport") -> int:
 
 def lineage(
     version: _Version,
-    project: Deployed = None,
+    project: LedgerProject = None,
     as_json: options.Json = False,
     config: options.ConfigFile = None,
     home: options.HomeFolder = DEFAULT_HOME,

@@ -16,7 +16,7 @@ from scoreloop.core.errors import Misplaced, Place, unknown
 from scoreloop.core.model_config import Budget, Model, Price, Template
 from scoreloop.core.promotion_checks import promotion_faults
 from scoreloop.core.records import Section, Unquoted, as_list
-from scoreloop.core.remedy_config import Label, Promote, Remedy, Switch
+from scoreloop.core.remedy_config import LabelValue, Promote, Remedy, Switch
 from scoreloop.core.results import Result
 from scoreloop.core.roles import ROLES, Role
 from scoreloop.core.route_config import Route, Severity
@@ -113,7 +113,7 @@ class Suite(Scheduled):
     production: bool = False
     remedy: str | None = None
     notify: Annotated[list[Ending], BeforeValidator(as_list)] = []
-    team: Label | None = None
+    team: LabelValue | None = None
     severity: Severity | None = None
 
     @property
@@ -162,12 +162,12 @@ class Config(Section):
     # Besides the datasets bucket.
     allowed_buckets: list[str] = []
     allowed_datasets: list[DatasetName] = []
-    queries: dict[Label, QueryEntry] = {}
-    watches: dict[Label, Watch] = {}
-    remedies: dict[Label, Annotated[Remedy, Field(discriminator="action"), _any_case("action", "mode")]] = {}
-    notify: dict[Label, Annotated[Route, Field(discriminator="kind"), _any_case("kind")]] = {}
-    alerts: dict[Label, Annotated[Alert, Field(discriminator="signal"), _any_case("signal")]] = {}
-    channels: dict[Label, Annotated[Channel, _any_case("kind")]] = {}
+    queries: dict[LabelValue, QueryEntry] = {}
+    watches: dict[LabelValue, Watch] = {}
+    remedies: dict[LabelValue, Annotated[Remedy, Field(discriminator="action"), _any_case("action", "mode")]] = {}
+    notify: dict[LabelValue, Annotated[Route, Field(discriminator="kind"), _any_case("kind")]] = {}
+    alerts: dict[LabelValue, Annotated[Alert, Field(discriminator="signal"), _any_case("signal")]] = {}
+    channels: dict[LabelValue, Annotated[Channel, _any_case("kind")]] = {}
     # Pub/Sub keeps a message for a day less, and for a day at least.
     retention_days: int | None = Field(default=None, ge=2, le=9_999)
     deployment: DeploymentSettings = DeploymentSettings()

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from scoreloop.core import addresses
 from scoreloop.core.addresses import written_as
 from scoreloop.core.records import Section, as_list
-from scoreloop.core.remedy_config import Label
+from scoreloop.core.remedy_config import LabelValue
 from scoreloop.core.route_config import Audience, Severity
 
 _Member = Annotated[
@@ -56,7 +56,7 @@ class Channel(Audience):
 class _Alert(Section):
     remedy: str | None = None
     severity: Severity = "error"
-    team: Label | None = None
+    team: LabelValue | None = None
 
 
 class GateAlert(_Alert):

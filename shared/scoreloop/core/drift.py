@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from scoreloop.core.findings import Part
+from scoreloop.core.findings import Figures
 from scoreloop.core.records import Record, Stored
 
 # What is taken from a column's cells. A text gives the second three, and an embedding the last two.
@@ -34,7 +34,7 @@ class DataProfile(Stored):
     left_out: dict[str, str] = {}
 
 
-class FeatureDrift(Part):
+class FeatureDrift(Figures):
     distance: float | None
     drifted: bool
     measure: Literal["jensen_shannon", "l_infinity"]
@@ -51,7 +51,7 @@ class FeatureDrift(Part):
     counts: list[int] = []
 
 
-class Drift(Part):
+class Drift(Figures):
     drifted: bool
     features: dict[str, FeatureDrift]  # the worst first
     baseline_rows: int

@@ -9,13 +9,13 @@ from scoreloop.core.records import Record, Stored
 MIN_KAPPA = 0.4
 
 
-class Part(Record):
+class Figures(Record):
     def __getitem__(self, field: str) -> Any:
         """So that code written for the JSON form works on this one too."""
         return dict(self)[field]
 
 
-class Pairing(Part):
+class Pairing(Figures):
     kind: Literal["run", "pinned", "file", "column"]
     source: str  # a run's id, an address or a column
     paired: int
@@ -30,7 +30,7 @@ class Pairing(Part):
         ] + self.source
 
 
-class Comparison(Part):
+class Comparison(Figures):
     """On the rows that both sides scored."""
 
     rows: int
@@ -42,7 +42,7 @@ class Comparison(Part):
     change: Literal["better", "worse", "higher", "lower", "unclear"]
 
 
-class SliceSummary(Part):
+class SliceSummary(Figures):
     value: float | None
     low: float | None
     high: float | None
@@ -50,7 +50,7 @@ class SliceSummary(Part):
     baseline: Comparison | None = None
 
 
-class Regression(Part):
+class Regression(Figures):
     """A slice that got worse by more than chance allows, given how many were looked at."""
 
     metric: str
@@ -60,7 +60,7 @@ class Regression(Part):
     difference: float
 
 
-class RowChange(Part):
+class RowChange(Figures):
     position: int
     id: str | None
     baseline: float
@@ -70,7 +70,7 @@ class RowChange(Part):
     baseline_response: str | None
 
 
-class Agreement(Part):
+class Agreement(Figures):
     rows: int
     scale: Literal["binary", "graded", "pairwise"]
     accuracy: float
@@ -105,7 +105,7 @@ class Agreement(Part):
         return name.replace("_", " "), self[name], self[f"{name}_low"], self[f"{name}_high"]
 
 
-class Corrected(Part):
+class Corrected(Figures):
     """What people would have scored on all rows."""
 
     value: float
@@ -118,13 +118,13 @@ class Corrected(Part):
     labels_high: float
 
 
-class Calibration(Part):
+class Calibration(Figures):
     calibrated: bool
     reason: str
     run_id: str | None = None
 
 
-class Measured(Part, Stored):
+class StoredCalibration(Figures, Stored):
     """A judge's agreement with people, as `calibrate` stores it."""
 
     metric: str
@@ -145,7 +145,7 @@ class Measured(Part, Stored):
         return Calibration(calibrated=low > bar, reason=reason, run_id=self.run_id)
 
 
-class Disagreement(Part):
+class Disagreement(Figures):
     position: int
     id: str | None
     judge: float | str
@@ -155,7 +155,7 @@ class Disagreement(Part):
     explanation: str | None
 
 
-class Calibrated(Measured):
+class Calibrated(StoredCalibration):
     """What `calibrate` gives."""
 
     calibrated: bool
@@ -164,7 +164,7 @@ class Calibrated(Measured):
     disagreements: list[Disagreement]
 
 
-class Pinned(Part):
+class Pinned(Figures):
     suite: str
     run_id: str
     rows: int

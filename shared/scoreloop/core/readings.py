@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from scoreloop.core.findings import Part
+from scoreloop.core.findings import Figures
 from scoreloop.core.records import Stored
 
 
-class Observation(Part):
+class Observation(Figures):
     kind: Literal["traffic", "skew", "drift", "objective", "run", "labels"]
     model_version: str | None
     name: str | None = None  # a feature, an objective or a run
@@ -18,7 +18,7 @@ class Observation(Part):
     details: dict[str, Any] = {}
 
 
-class Reading(Part, Stored):
+class Reading(Figures, Stored):
     """Of one window: its traffic, the end of one of its runs, or its matured labels."""
 
     id: str

@@ -16,7 +16,7 @@ from scoreloop.core.route_config import Severity, Webhook
 ActionKind = Literal["rollback", "disable", "pause", "quarantine", "retrain", "promote", "notify"]
 JobKind = Literal["pipeline", "custom_job", "tuning"]
 # It must fit into an alert policy's label.
-Label = Annotated[str, written_as(r"[a-z0-9][a-z0-9_-]{0,62}", "up to 63 small letters, digits, _ and -")]
+LabelValue = Annotated[str, written_as(r"[a-z0-9][a-z0-9_-]{0,62}", "up to 63 small letters, digits, _ and -")]
 _Template = Annotated[
     str, written_as(r"gs://.+/.+|https://[a-z0-9-]+-kfp\.pkg\.dev/.+", "gs://BUCKET/FILE or https://L-kfp.pkg.dev/…")
 ]
@@ -29,7 +29,7 @@ class _Remedy(Section):
     cooldown_minutes: float = Field(default=30, ge=0, le=_WEEK_MINUTES)
     max_per_day: int = Field(default=3, ge=1, le=1000)
     stale_after_minutes: float = Field(default=120, gt=0, le=_WEEK_MINUTES)
-    team: Label | None = None
+    team: LabelValue | None = None
     severity: Severity | None = None
     then: Annotated[list[str], BeforeValidator(as_list)] = []
     monitoring_jobs: Annotated[list[addresses.MonitoringJobName], BeforeValidator(as_list)] = []

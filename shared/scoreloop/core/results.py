@@ -11,8 +11,8 @@ from scoreloop.core.findings import (
     Calibration,
     Comparison,
     Corrected,
+    Figures,
     Pairing,
-    Part,
     Regression,
     RowChange,
     SliceSummary,
@@ -25,7 +25,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 RunStatus = Literal["completed", "rejected", "superseded", "failed"]
 
 
-class MetricSummary(Part):
+class MetricSummary(Figures):
     value: float | None
     low: float | None
     high: float | None
@@ -51,7 +51,7 @@ class MetricSummary(Part):
         return self.model_dump(mode="json", exclude=always, exclude_defaults=True)
 
 
-class GateResult(Part):
+class GateResult(Figures):
     gate: str
     verdict: Verdict
     reason: str
@@ -60,7 +60,7 @@ class GateResult(Part):
     uncalibrated: bool = False  # it rests on the word of a judge that is not calibrated
 
 
-class Usage(Part):
+class Usage(Figures):
     calls: int = 0
     cached: int = 0
     input_tokens: int = 0

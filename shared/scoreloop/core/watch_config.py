@@ -9,7 +9,7 @@ from scoreloop.core import addresses
 from scoreloop.core.addresses import written_as
 from scoreloop.core.model_config import DailyBudget
 from scoreloop.core.records import Section, as_list
-from scoreloop.core.remedy_config import Label
+from scoreloop.core.remedy_config import LabelValue
 from scoreloop.core.route_config import Severity
 
 # It may go into a query.
@@ -84,8 +84,8 @@ class Watch(Section):
     suite: str | None = None
     suite_rows: int = Field(default=100, ge=1, le=10_000)
     outcomes: Outcomes | None = None
-    objectives: Annotated[dict[Label, Objective], Field(max_length=20)] = {}
-    team: Label | None = None
+    objectives: Annotated[dict[LabelValue, Objective], Field(max_length=20)] = {}
+    team: LabelValue | None = None
     severity: Severity = "warning"
 
     @property

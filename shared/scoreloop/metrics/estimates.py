@@ -11,7 +11,7 @@ from scoreloop.stats.intervals import Floats, Interval
 from scoreloop.stats.spread import Spread, typical_size
 
 
-class Estimate:
+class MetricValue:
     def __init__(self, metric: Metric, statistics: Floats, count: int, clusters: np.ndarray | None = None) -> None:
         """An additive metric's statistics are pools, each of whole clusters."""
         self.metric, self._statistics, self.count, self._clusters = metric, metric.prepared(statistics), count, clusters
@@ -54,7 +54,7 @@ class Estimate:
 class Difference:
     """Both sides have the same rows in the same order."""
 
-    def __init__(self, candidate: Estimate, baseline: Estimate) -> None:
+    def __init__(self, candidate: MetricValue, baseline: MetricValue) -> None:
         self.candidate, self.baseline = candidate, baseline
         self.why_undefined = candidate.why_undefined or baseline.why_undefined
 

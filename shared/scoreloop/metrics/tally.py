@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoreloop.core.schema import Status
-from scoreloop.metrics.estimates import Difference, Estimate
+from scoreloop.metrics.estimates import Difference, MetricValue
 from scoreloop.metrics.protocol import Measurements, Metric
 from scoreloop.stats.intervals import POOLS, Floats, pools_of
 
@@ -64,24 +64,24 @@ class Tally:
             taken = statistics[lost] if self._as_they_are else self.metric.extreme(statistics[lost], highest)
             self._lost[kind, highest].add(taken, units[lost], clustered)
 
-    def estimate(self, lost: Sequence[Status] = (), highest: bool = False) -> Estimate:
+    def estimate(self, lost: Sequence[Status] = (), highest: bool = False) -> MetricValue:
         """From the scored rows, and those of the `lost` statuses at one end of what they could have been."""
         lost = [kind for kind in lost if self.counts[kind]]
         return self._estimate(lost, highest) if lost else self._of_scored
 
     @cached_property
-    def _of_scored(self) -> Estimate:
+    def _of_scored(self) -> MetricValue:
         return self._estimate((), False)
 
-    def _estimate(self, lost: Sequence[Status], highest: bool) -> Estimate:
+    def _estimate(self, lost: Sequence[Status], highest: bool) -> MetricValue:
         assert self.metric is not None
         kept = [self._scored, *(self._lost[kind, highest] for kind in lost)]
         parts, clusters = [part for one in kept for part in one.parts], [part for one in kept for part in one.clusters]
         count, units = int(self.counts[[Status.SCORED, *lost]].sum()), np.concatenate(clusters) if clusters else None
         if self.metric.additive:
             pools = np.sum(parts, axis=0)
-            return Estimate(self.metric, pools[pools[:, 0] > 0, 1:], count, units)
-        return Estimate(self.metric, np.concatenate(parts), count, units)
+            return MetricValue(self.metric, pools[pools[:, 0] > 0, 1:], count, units)
+        return MetricValue(self.metric, np.concatenate(parts), count, units)
 
 
 class PairedTally:

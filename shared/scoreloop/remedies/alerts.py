@@ -27,29 +27,29 @@ _NO_EVIDENCE = ("inconclusive", "rejected", "failed", "watch/rows", "watch_rows"
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reaction:
     actions: list[Action] = field(default_factory=list)
     why_none: str = "there is nothing to do"
     recovery: tuple[Cause, datetime] | None = None
     wakes: str | None = None  # an action that may now be able to go on
 
 
-def handle_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
-    reading = read_alert(ports, config, delivery)
-    if reading.recovery:
-        cause, at = reading.recovery
+def handle_alert(ports: Ports, config: Config, delivery: Delivery) -> Reaction:
+    reaction = read_alert(ports, config, delivery)
+    if reaction.recovery:
+        cause, at = reaction.recovery
         ledger.record_recovery(ports.store, cause.source, at)
-    if reading.wakes and ledger.opened(ports.store, reading.wakes):
-        ports.bus.publish([ledger.step_of(reading.wakes)])
-    for action in reading.actions:
+    if reaction.wakes and ledger.opened(ports.store, reaction.wakes):
+        ports.bus.publish([ledger.step_of(reaction.wakes)])
+    for action in reaction.actions:
         ledger.open_action(ports, action)
         log("action opened", action_id=action.id, cause=action.cause.kind)
-    if not reading.actions and ORIGIN not in delivery.attributes:
-        log("notification ignored", cause=reading.why_none)
-    return reading
+    if not reaction.actions and ORIGIN not in delivery.attributes:
+        log("notification ignored", cause=reaction.why_none)
+    return reaction
 
 
-def read_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
+def read_alert(ports: Ports, config: Config, delivery: Delivery) -> Reaction:
     now = ports.now()
     match delivery.attributes.get(ORIGIN):
         case "run":
@@ -58,28 +58,28 @@ def read_alert(ports: Ports, config: Config, delivery: Delivery) -> Reading:
                 raise BadInput("no such run")
             return _of_run(config, result, now)
         case "retrain":
-            return Reading(retraining_due(ports, config, delivery.read(Trigger).remedy))
+            return Reaction(retraining_due(ports, config, delivery.read(Trigger).remedy))
     notification = read_notification(delivery.data, delivery.published_at or now)
     if isinstance(notification, JobEvent):
         # Only a hint: the evaluation asks for the job's state itself.
         waiting = evaluation_id(notification.job_id.removeprefix("scoreloop-"))
-        return Reading(why_none="it only says that a pipeline has ended", wakes=waiting)
+        return Reaction(why_none="it only says that a pipeline has ended", wakes=waiting)
     if isinstance(notification, Anomaly):
         return _of_anomaly(config, notification, now)
     return _of_incident(ports.store, config, notification, now)
 
 
-def _of_incident(store: Store, config: Config, incident: Incident, now: datetime) -> Reading:
+def _of_incident(store: Store, config: Config, incident: Incident, now: datetime) -> Reaction:
     if incident.state == "closed":
-        return Reading(
+        return Reaction(
             why_none="the incident is closed",
             recovery=(incident.cause, now),
             wakes=ledger.action_id_of(incident.cause.id),
         )
     if incident.state != "open":
-        return Reading(why_none=_NOTHING_TO_DO.get(incident.state, "it does not say that the incident is open"))
+        return Reaction(why_none=_NOTHING_TO_DO.get(incident.state, "it does not say that the incident is open"))
     if incident.remedy is None:
-        return Reading(why_none="its alert policy has no `remedy` label")
+        return Reaction(why_none="its alert policy has no `remedy` label")
     cause, gauge, suite = incident.cause, incident.gauge or "", str(incident.suite)
     is_of_watch = gauge.startswith("watch")
     if gauge and suite in (config.watches if is_of_watch else config.suites):
@@ -88,7 +88,7 @@ def _of_incident(store: Store, config: Config, incident: Incident, now: datetime
     action = new_action(config, incident.remedy, cause, now)
     if gauge and action.action not in (None, "notify") and (reason := _why_no_evidence(config, incident, gauge)):
         action = dismissed(action, "refused", reason)
-    return Reading([_unless_stale(config, action, incident.opened_at)])
+    return Reaction([_unless_stale(config, action, incident.opened_at)])
 
 
 def _why_no_evidence(config: Config, incident: Incident, gauge: str) -> str | None:
@@ -102,20 +102,20 @@ def _why_no_evidence(config: Config, incident: Incident, gauge: str) -> str | No
     return None if suite and suite.production else f"{which} is not known to measure production"
 
 
-def _of_anomaly(config: Config, anomaly: Anomaly, now: datetime) -> Reading:
+def _of_anomaly(config: Config, anomaly: Anomaly, now: datetime) -> Reaction:
     actions = [
         new_action(config, name, anomaly.cause, now, ledger.action_id_of(anomaly.cause.id, name))
         for name, remedy in config.remedies.items()
         if last_part(anomaly.job) in map(last_part, remedy.monitoring_jobs)
     ]
     fresh = [_unless_stale(config, action, anomaly.logged_at) for action in actions]
-    return Reading(fresh, "no remedy has this job among its monitoring_jobs")
+    return Reaction(fresh, "no remedy has this job among its monitoring_jobs")
 
 
-def _of_run(config: Config, result: Result, now: datetime) -> Reading:
+def _of_run(config: Config, result: Result, now: datetime) -> Reaction:
     suite = config.suites.get(result.suite)
     if suite is None or suite.remedy is None or result.verdict not in ("pass", "fail"):
-        return Reading()
+        return Reaction()
     # A good file says nothing about a bad one, nor a good version about another.
     about = result.dataset if isinstance(config.remedies[suite.remedy], Quarantine) else result.model_version
     cause = Cause(
@@ -131,8 +131,8 @@ def _of_run(config: Config, result: Result, now: datetime) -> Reading:
         dataset=result.dataset,
     )
     if result.verdict == "pass":
-        return Reading(recovery=(cause, cause.at))
-    return Reading([_unless_stale(config, new_action(config, suite.remedy, cause, now), result.ended_at)])
+        return Reaction(recovery=(cause, cause.at))
+    return Reaction([_unless_stale(config, new_action(config, suite.remedy, cause, now), result.ended_at)])
 
 
 def _unless_stale(config: Config, action: Action, raised_at: datetime) -> Action:

@@ -14,7 +14,7 @@ from scoreloop.state.actions import Call, Seen
 from scoreloop.state.books import Book, book_of
 from scoreloop.state.endings import ended
 from scoreloop.state.orders import Deploy, RequestRun, WorkBench
-from scoreloop.state.trials import Entry, Finding
+from scoreloop.state.trials import Entry, TrialResult
 
 
 def of_evaluation(ports: Ports, scene: Scene, remedy: Promote, production: Callable[[], Seen]) -> Seen:
@@ -35,9 +35,9 @@ def of_evaluation(ports: Ports, scene: Scene, remedy: Promote, production: Calla
     return seen.model_copy(update=found | {"jobs": jobs, "versions": _versions(controls, remedy, action.entry, jobs)})
 
 
-def finding_of(store: Store, run_id: str) -> Finding | None:
+def finding_of(store: Store, run_id: str) -> TrialResult | None:
     result = ended(store, run_id)
-    return Finding.of(result) if result else None
+    return TrialResult.of(result) if result else None
 
 
 def of_cleaning(ports: Ports, scene: Scene) -> Seen:

@@ -9,13 +9,13 @@ from scoreloop.state import ledger
 from scoreloop.state.actions import Action, ActionReport
 from scoreloop.state.endings import ended
 from scoreloop.state.objects import fetched
-from scoreloop.state.trials import Finding, Training
+from scoreloop.state.trials import Training, TrialResult
 from scoreloop.state.versions import mentions, note_mention
 
 _MOST_RUNS = 10
 
 
-class Evaluated(Finding):
+class Evaluated(TrialResult):
     run_id: str
     suite: str
     against: str

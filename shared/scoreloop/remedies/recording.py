@@ -2,7 +2,7 @@
 
 from scoreloop.remedies.steps import Do, End, Scene, Step
 from scoreloop.state.actions import Action, Call, Seen
-from scoreloop.state.books import Book, Turn
+from scoreloop.state.books import Book, PastAction
 from scoreloop.state.orders import SetTraffic, StartJob
 
 
@@ -37,9 +37,9 @@ def _explained(action: Action, end: End) -> str:
     return f"{end.reason}; it had already asked to {' and '.join(sent)}"
 
 
-def _turn(scene: Scene, action: Action) -> Turn:
+def _turn(scene: Scene, action: Action) -> PastAction:
     after, start = action.after or Seen(), action.made(StartJob)
-    return Turn(
+    return PastAction(
         action_id=action.id,
         remedy=action.remedy,
         purpose=action.purpose,

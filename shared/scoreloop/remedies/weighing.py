@@ -13,10 +13,10 @@ from scoreloop.stats.betting import log_gain
 
 _ERROR = 0.05
 # Each signal's scores, new and old, pair by pair.
-Pairs = dict[str, tuple[list[float], list[float]]]
+PairedScores = dict[str, tuple[list[float], list[float]]]
 
 
-def side_by_side(evidence: Sequence[Evidence], new: str, old: str, moves: Sequence[datetime]) -> Pairs:
+def side_by_side(evidence: Sequence[Evidence], new: str, old: str, moves: Sequence[datetime]) -> PairedScores:
     """Only within a window, since traffic changes by the hour; and not in one during which the shares changed."""
     scores = defaultdict[tuple[datetime, str], dict[str, list[float]]](dict)
     for one in evidence:
@@ -26,7 +26,7 @@ def side_by_side(evidence: Sequence[Evidence], new: str, old: str, moves: Sequen
     return _paired((name, sides.get(new, []), sides.get(old, [])) for (_, name), sides in scores.items())
 
 
-def before_and_after(before: Sequence[Evidence], after: Sequence[Evidence]) -> Pairs:
+def before_and_after(before: Sequence[Evidence], after: Sequence[Evidence]) -> PairedScores:
     names = dict.fromkeys(name for one in before for name in one.scores)
     return _paired((name, _scores(after, name), _scores(before, name)) for name in names)
 
@@ -35,8 +35,8 @@ def _scores(evidence: Sequence[Evidence], name: str) -> list[float]:
     return [score for one in evidence for score in one.scores.get(name, ())]
 
 
-def _paired(sides: Iterable[tuple[str, list[float], list[float]]]) -> Pairs:
-    pairs: Pairs = {}
+def _paired(sides: Iterable[tuple[str, list[float], list[float]]]) -> PairedScores:
+    pairs: PairedScores = {}
     for name, new, old in sides:
         count, kept = min(len(new), len(old)), pairs.setdefault(name, ([], []))
         kept[0].extend(new[:count])
@@ -44,7 +44,7 @@ def _paired(sides: Iterable[tuple[str, list[float], list[float]]]) -> Pairs:
     return pairs
 
 
-def contests(pairs: Pairs, margin: float, uncalibrated: Iterable[str] = ()) -> list[Contest]:
+def contests(pairs: PairedScores, margin: float, uncalibrated: Iterable[str] = ()) -> list[Contest]:
     """Any signal can show harm, so they share the chance of doing so wrongly. All must show safety, so those do not."""
     found, unchecked = [], set(uncalibrated)
     for name, (new, old) in pairs.items():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scoreloop.core.errors import BadInput, listed, unknown
-from scoreloop.core.findings import MIN_KAPPA, Calibrated, Disagreement, Measured
+from scoreloop.core.findings import MIN_KAPPA, Calibrated, Disagreement, StoredCalibration
 from scoreloop.core.results import Result
 from scoreloop.ports import Ports
 from scoreloop.runs.reviewed import Reviewed
@@ -23,7 +23,7 @@ def calibrate_run(ports: Ports, result: Result, metric: str | None, min_kappa: f
     key = _chosen(plan, result, metric)
     summary = result.metrics[key]
     assert summary.agreement is not None
-    measured = Measured(
+    measured = StoredCalibration(
         metric=key,
         signature=summary.signature,
         run_id=result.run_id,

@@ -23,7 +23,7 @@ from scoreloop.runs.labels import BLANKS, label_column, read_labels
 from scoreloop.state.calibrations import calibration_of
 from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
-from scoreloop.state.study import CLUSTER, LABELS, PARTNER, SLICE, WAVE, Labels, Study, Wave
+from scoreloop.state.study import CLUSTER, LABELS, PARTNER, SLICE, WAVE, HumanLabels, Study, Wave
 from scoreloop.stats.waves import waves_of
 
 MOST_SLICES = 500
@@ -113,7 +113,7 @@ class Design:
 
     def _label(self) -> None:
         columns = {key: one for key, metric in self._metrics.items() if (one := label_column(metric, self._profile))}
-        labels: dict[Column, Labels] = {}
+        labels: dict[Column, HumanLabels] = {}
         for column in set(columns.values()):
             if read := read_labels(column.column, pa.concat_arrays(list(self._texts(column)))):
                 labels[column], self._traits[LABELS + column.column] = read

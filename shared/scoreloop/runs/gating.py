@@ -11,7 +11,7 @@ from scoreloop.runs.gathering import Sample, Samples
 from scoreloop.state.plan import CHANGED, Plan
 from scoreloop.stats.gates import Gate
 from scoreloop.stats.intervals import REPORTED, mean_interval
-from scoreloop.stats.verdicts import Evidence, Risk, against_bar, no_regression, overall
+from scoreloop.stats.verdicts import Risk, Showing, against_bar, no_regression, overall
 from scoreloop.stats.waves import error_share
 
 # Taking even a few of the judge's hiccups at their worst would hold up many good releases.
@@ -112,13 +112,13 @@ def _of_sample(gate: Gate, plan: Plan, sample: Sample, risk: Risk) -> GateResult
     lost, allowance, aside = _lost(tally)
     if not gate.corrected:
         ends = tally.estimate(lost, highest=False), tally.estimate(lost, highest=True)
-        return against_bar(gate, Evidence(tally.estimate().value, ends, rows, allowance, aside), risk)
+        return against_bar(gate, Showing(tally.estimate().value, ends, rows, allowance, aside), risk)
     rated = sample.rated
     if isinstance(rated, str) or isinstance(spread := rated.corrected, str):
         return _inconclusive(gate, rated if isinstance(rated, str) else str(rated.corrected))
     share = tally.counts[lost].sum() / tally.counts[[Status.SCORED, *lost]].sum()
     low, high = (replace(spread, value=spread.value + share * (end - spread.value)) for end in rated.scale.range)
-    return against_bar(gate, Evidence(spread.value, (low, high), len(rated.labelled.judge), allowance, aside), risk)
+    return against_bar(gate, Showing(spread.value, (low, high), len(rated.labelled.judge), allowance, aside), risk)
 
 
 def _against_baseline(gate: Gate, plan: Plan, sample: Sample, risk: Risk) -> GateResult:
@@ -136,7 +136,7 @@ def _against_baseline(gate: Gate, plan: Plan, sample: Sample, risk: Risk) -> Gat
     if alone := skipped - int(sample.tally.counts[Status.SKIPPED]):
         aside = "; ".join(filter(None, [aside, f"leaving out {counted(alone, 'row')} with no baseline score"]))
     ends = paired.estimate(lost, highest=False), paired.estimate(lost, highest=True)
-    evidence = Evidence(difference.value, ends, rows, allowance, aside)
+    evidence = Showing(difference.value, ends, rows, allowance, aside)
     if gate.kind == "margin":
         return against_bar(gate, evidence, risk)
     baseline = difference.baseline

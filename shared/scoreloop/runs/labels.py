@@ -13,7 +13,7 @@ from scoreloop.metrics.open_ended import OnAScale
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Mean, Metric
 from scoreloop.metrics.values import numbers
-from scoreloop.state.study import Labels
+from scoreloop.state.study import HumanLabels
 from scoreloop.stats.agreement import BASELINE, CANDIDATE, TIE, Scale
 from scoreloop.stats.intervals import Floats, Interval
 
@@ -39,7 +39,7 @@ def label_column(metric: Metric, profile: Profile) -> Column | None:
     return Column(column=shared, role="human_label") if shared else None
 
 
-def read_labels(column: str, texts: pa.Array) -> tuple[Labels, Floats] | None:
+def read_labels(column: str, texts: pa.Array) -> tuple[HumanLabels, Floats] | None:
     """The numbers are NaN where a row has no label. None if no row has one."""
     encoded = pc.utf8_lower(pc.utf8_trim_whitespace(texts.fill_null(""))).dictionary_encode()
     cells, places = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
@@ -59,11 +59,11 @@ def read_labels(column: str, texts: pa.Array) -> tuple[Labels, Floats] | None:
         )
         if not np.isfinite(values).any():
             fault = f"{shorten(column)} holds neither numbers, yes and no, nor BASELINE, CANDIDATE and TIE"
-        return Labels(column=column, fault=fault), values[places]
+        return HumanLabels(column=column, fault=fault), values[places]
     ends = {"lowest": values[given].min(), "highest": values[given].max()}
     if kind == "numbers" and set(values[given]) == {0, 1}:
         kind = "zero_or_one"
-    return Labels.model_validate(ends | {"column": column, "kind": kind}), values[places]
+    return HumanLabels.model_validate(ends | {"column": column, "kind": kind}), values[places]
 
 
 def ends_of(metric: Metric) -> Interval:
@@ -72,7 +72,7 @@ def ends_of(metric: Metric) -> Interval:
     return (low, high) if math.isfinite(high - low) else (0.0, 1.0)
 
 
-def scale_of(labels: Labels, is_pairwise: bool, ends: Interval) -> Scale | str:
+def scale_of(labels: HumanLabels, is_pairwise: bool, ends: Interval) -> Scale | str:
     """Or why these labels do not fit the metric."""
     (low, high), column = ends, shorten(labels.column)
     if labels.fault:

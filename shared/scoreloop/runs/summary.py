@@ -11,7 +11,7 @@ import pyarrow as pa
 from scoreloop.core.findings import Comparison, Corrected, Regression, SliceSummary
 from scoreloop.core.results import GateResult, MetricSummary, Result, Usage, Verdict
 from scoreloop.core.schema import STATUS_NAMES, Status
-from scoreloop.metrics.estimates import Difference, Estimate
+from scoreloop.metrics.estimates import Difference, MetricValue
 from scoreloop.runs.gathering import Rated, Sample, Samples, gather
 from scoreloop.runs.gating import judge, risk_of, why_no_value, why_unfinished
 from scoreloop.state.plan import Plan
@@ -100,7 +100,7 @@ def _figures(sample: Sample, confidence: float) -> dict[str, Any]:
     return {"value": estimate.value, **_ends(estimate, confidence), "baseline": comparison}
 
 
-def _ends(estimate: Estimate | Difference, confidence: float) -> dict[str, float | None]:
+def _ends(estimate: MetricValue | Difference, confidence: float) -> dict[str, float | None]:
     ends = zip(("low", "high"), estimate.interval(confidence), strict=True)
     return {name: end if math.isfinite(end) else None for name, end in ends}
 

@@ -13,7 +13,7 @@ from scoreloop.core.route_config import SeverityName
 from scoreloop.state.notices import Post
 from scoreloop.state.orders import Order, SetTraffic
 from scoreloop.state.quarantine import Ban
-from scoreloop.state.trials import Entry, Finding, Trial
+from scoreloop.state.trials import Entry, Trial, TrialResult
 
 Outcome = Literal["done", "planned", "waiting", "ignored", "refused", "failed"]
 Purpose = Literal["act", "undo", "mark_stable", "evaluate", "clean_up", "verify"]
@@ -83,7 +83,7 @@ class Seen(Record):
     post: Post | None = None
     versions: list[Version] = []
     benches: dict[str, "Seen"] = {}
-    finding: Finding | None = None
+    finding: TrialResult | None = None
     contests: list[Contest] = []
     is_fresh: bool = False  # some of their pairs are from the present step
     # From another target's book: its record, and an action that is under way there.

@@ -15,7 +15,7 @@ from scoreloop.state.chains import Link, newest, swap
 DAY = timedelta(days=1)
 
 
-class Turn(Record):
+class PastAction(Record):
     """An ended action that may have changed the target."""
 
     action_id: str
@@ -34,13 +34,13 @@ class Turn(Record):
 class Book(Link):
     target: str
     actions: dict[str, Action] = {}  # until each has been filed
-    turns: list[Turn] = []
+    turns: list[PastAction] = []
     releases: dict[str, Release] = {}
 
     def release(self, model: str | None) -> Release:
         return self.releases.get(last_part(model or ""), Release())
 
-    def last_turn(self, remedy: str | None = None) -> Turn | None:
+    def last_turn(self, remedy: str | None = None) -> PastAction | None:
         return next((turn for turn in reversed(self.turns) if remedy in (None, turn.remedy)), None)
 
     def others(self, action: Action) -> list[Action]:
@@ -58,7 +58,7 @@ class Book(Link):
     def with_release(self, model: str | None, release: Release) -> Self:
         return self.model_copy(update={"releases": self.releases | {last_part(model or ""): release}})
 
-    def with_turn(self, turn: Turn) -> Self:
+    def with_turn(self, turn: PastAction) -> Self:
         """The guards need a day's turns, and each remedy's last."""
         kept = [one for one in self.turns if turn.ended_at - one.ended_at < DAY or one == self.last_turn(one.remedy)]
         return self.model_copy(update={"turns": [*kept, turn]})

@@ -9,7 +9,7 @@ from scoreloop.state.chains import Link, newest, swap
 from scoreloop.state.open_work import RETRY_AFTER, close_work, open_work
 
 
-class Progress(Link):
+class Recording(Link):
     sent_at: datetime | None = None  # when its evaluation was last about to be imported
     done: bool = False
 
@@ -24,9 +24,9 @@ def close_lineage(store: Store, run_id: str) -> None:
     close_work(store, f"lineage-{run_id}")
 
 
-def progress_of(store: Store, run_id: str) -> Progress:
-    return newest(store, f"lineage/{run_id}/", Progress) or Progress()
+def progress_of(store: Store, run_id: str) -> Recording:
+    return newest(store, f"lineage/{run_id}/", Recording) or Recording()
 
 
-def swap_progress(store: Store, run_id: str, changed: Progress) -> Progress | None:
+def swap_progress(store: Store, run_id: str, changed: Recording) -> Recording | None:
     return swap(store, f"lineage/{run_id}/", changed)

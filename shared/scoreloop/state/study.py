@@ -34,7 +34,7 @@ class Baseline(Record):
         return self.pairing.kind in ("run", "pinned")
 
 
-class Labels(Record):
+class HumanLabels(Record):
     column: str
     kind: Literal["choices", "yes_or_no", "zero_or_one", "numbers"] = "numbers"
     lowest: float = 0
@@ -57,7 +57,7 @@ class Study(Record):
     uncompared: dict[str, str] = {}  # why, by metric
     cluster: str | None = None
     slices: dict[str, list[str]] = {}  # each column's values; a row's trait is a place among them
-    labels: dict[str, Labels] = {}  # by metric
+    labels: dict[str, HumanLabels] = {}  # by metric
     calibrations: dict[str, Calibration] = {}  # of each judged metric
     # Those that end in a look. One more wave holds the other rows.
     waves: list[Wave] = []

@@ -54,7 +54,7 @@ class Trial(Stored):
         return Request(trial=self.run_id).message()
 
 
-class Finding(Record):
+class TrialResult(Record):
     """What the ledger keeps of the run, which may be deleted long before it."""
 
     verdict: Verdict

@@ -11,7 +11,7 @@ from scoreloop.state.objects import fetched, load, settle
 from scoreloop.stats.burn import Count
 
 
-class Awaited(Record):
+class AwaitedRun(Record):
     run_id: str
     version: str | None
     start: datetime
@@ -22,7 +22,7 @@ class Awaited(Record):
 class Cursor(Link):
     until: datetime | None = None  # the end of the last window that was read
     labelled_until: datetime | None = None
-    awaited: list[Awaited] = []
+    awaited: list[AwaitedRun] = []
     # By objective and by version, which is "" where there is none.
     counts: dict[str, dict[str, list[Count]]] = {}
     silent: list[str] = []  # what people have been told has no data
@@ -50,18 +50,18 @@ class Evidence(Stored):
     uncalibrated: list[str] = []
 
 
-class Deployed(Stored):
+class SlotVersion(Stored):
     """What a deployed model's id stood for."""
 
     model: str
     version: str
 
 
-def deployed_in(store: Store, watch: str, slot: str) -> Deployed | None:
-    return load(store, f"watches/{watch}/slots/{slot}.json", Deployed)
+def deployed_in(store: Store, watch: str, slot: str) -> SlotVersion | None:
+    return load(store, f"watches/{watch}/slots/{slot}.json", SlotVersion)
 
 
-def keep_deployed(store: Store, watch: str, slot: str, deployed: Deployed) -> None:
+def keep_deployed(store: Store, watch: str, slot: str, deployed: SlotVersion) -> None:
     if deployed_in(store, watch, slot) is None:
         store.create(f"watches/{watch}/slots/{slot}.json", deployed.to_bytes())
 

@@ -27,7 +27,7 @@ class Figure(Protocol):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Showing:
     value: float
     # With the failed rows at their lowest, and at their highest.
     ends: tuple[Figure, Figure]
@@ -64,7 +64,7 @@ def shared(error: float, tests: int) -> float:
     return 0.8 * error / tests
 
 
-def against_bar(gate: Gate, evidence: Evidence, risk: Risk) -> GateResult:
+def against_bar(gate: Gate, evidence: Showing, risk: Risk) -> GateResult:
     """Pass or fail only if every value that the evidence allows would."""
     by_interval = risk.confidence or risk.early or gate.kind == "margin" or gate.corrected
     tails = (risk.to_pass, risk.to_fail)[:: 1 if gate.comparison[0] == ">" else -1]
@@ -91,7 +91,7 @@ def against_bar(gate: Gate, evidence: Evidence, risk: Risk) -> GateResult:
     return _unsettled(gate, reason, evidence, settles)
 
 
-def no_regression(gate: Gate, evidence: Evidence, risk: Risk, better: int, large_fall: float) -> GateResult:
+def no_regression(gate: Gate, evidence: Showing, risk: Risk, better: int, large_fall: float) -> GateResult:
     """`better` is 1 where higher is better, and -1 where lower is."""
     good = int(better > 0)
     worst, best = evidence.ends[1 - good].spread, evidence.ends[good].spread
@@ -144,18 +144,18 @@ def overall(verdicts: Sequence[Verdict]) -> Verdict | None:
     return next((verdict for verdict in order if verdict in verdicts), None)
 
 
-def _doubt(evidence: Evidence, risk: Risk | None) -> str:
+def _doubt(evidence: Showing, risk: Risk | None) -> str:
     confidence = f"with {risk.level * 100:g}% confidence" if risk else ""
     if risk:
         confidence += f" over {risk.rivals} tests" * (risk.rivals > 1) + " at every look" * (risk.share < 1)
     return " and ".join(filter(None, [evidence.allowance, confidence]))
 
 
-def _result(gate: Gate, verdict: Verdict, reason: str, evidence: Evidence) -> GateResult:
+def _result(gate: Gate, verdict: Verdict, reason: str, evidence: Showing) -> GateResult:
     return GateResult(gate=gate.text, verdict=verdict, reason="; ".join(filter(None, [reason, evidence.aside])))
 
 
-def _unsettled(gate: Gate, reason: str, evidence: Evidence, settles: Callable[[float], bool]) -> GateResult:
+def _unsettled(gate: Gate, reason: str, evidence: Showing, settles: Callable[[float], bool]) -> GateResult:
     """With the number of rows that would settle it, if further ones turn out like these."""
     if not settles(_MOST_TIMES):
         return _result(gate, "inconclusive", f"{reason}; more rows like these would not settle it", evidence)

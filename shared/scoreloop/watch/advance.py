@@ -18,7 +18,7 @@ from scoreloop.ports import Point, Ports
 from scoreloop.state.endings import ended
 from scoreloop.state.notices import post_notice
 from scoreloop.state.unchecked import note_objectives
-from scoreloop.state.watches import Awaited, Cursor, cursor_of, reading_of, settle_reading, swap_cursor
+from scoreloop.state.watches import AwaitedRun, Cursor, cursor_of, reading_of, settle_reading, swap_cursor
 from scoreloop.stats.burn import PERIOD, Count, with_count
 from scoreloop.watch.logs import Span
 from scoreloop.watch.measuring import Measured, Meter
@@ -138,7 +138,7 @@ class Watcher:
         store_rows(ports, reading)
         cursor = cursor.model_copy(update=due.changes | {"counts": self._counted(cursor, reading.observations, end)})
         awaited = [
-            Awaited(run_id=one.details["run_id"], version=one.model_version, start=start, end=end, since=ports.now())
+            AwaitedRun(run_id=one.details["run_id"], version=one.model_version, start=start, end=end, since=ports.now())
             for one in reading.observations
             if one.kind == "traffic" and "run_id" in one.details
         ]

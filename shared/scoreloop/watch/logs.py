@@ -30,7 +30,7 @@ _MOST_HELD_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Place:
+class LogSource:
     address: str
     time_column: str | None
     group_column: str | None  # what tells versions apart
@@ -54,12 +54,12 @@ class Log(Protocol):
     def having(self, key: str, values: Sequence[str], since: datetime) -> list[Row]: ...
 
 
-def open_log(ports: Ports, config: Config, place: Place) -> Log:
+def open_log(ports: Ports, config: Config, place: LogSource) -> Log:
     return _Table(ports, place) if place.address.startswith("bq://") else _Files(ports, config, place)
 
 
 class _Table:
-    def __init__(self, ports: Ports, place: Place) -> None:
+    def __init__(self, ports: Ports, place: LogSource) -> None:
         self._ports, self._place = ports, place
         self._queries = queries.Queries(table_of(place.address), place.time_column, place.group_column)
 
@@ -91,7 +91,7 @@ def _dated(address: str, time: datetime) -> str:
 class _Files:
     """Each address is read once, however many windows are asked for."""
 
-    def __init__(self, ports: Ports, config: Config, place: Place) -> None:
+    def __init__(self, ports: Ports, config: Config, place: LogSource) -> None:
         named = {name_key(root_of(one)) for one in (place.time_column, place.group_column) if one}
         self._place, self._sources = place, Sources(ports, config, lambda name: name_key(name) in named)
         self._read: dict[str, tuple[list[Row], np.ndarray]] = {}

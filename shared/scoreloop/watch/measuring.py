@@ -14,12 +14,12 @@ from scoreloop.datasets.cells import as_text, encoder
 from scoreloop.datasets.source import Row
 from scoreloop.ports import Ports
 from scoreloop.state.runs import RunState
-from scoreloop.state.watches import Awaited, Evidence, Sampled, keep_evidence, keep_sample
+from scoreloop.state.watches import AwaitedRun, Evidence, Sampled, keep_evidence, keep_sample
 from scoreloop.stats.intervals import Floats
-from scoreloop.watch.logs import Log, Place, Span, open_log
+from scoreloop.watch.logs import Log, LogSource, Span, open_log
 from scoreloop.watch.objectives import goodness, goodness_of_numbers, observed, of_counts
 from scoreloop.watch.references import References
-from scoreloop.watch.requests import Served, Traffic, requests_in
+from scoreloop.watch.requests import RequestLog, Served, requests_in
 
 _MOST_EVIDENCE = 2000
 _CONVERSATION = "conversation_id"
@@ -30,7 +30,7 @@ Measured = tuple[list[Observation], list[str]]
 class Meter:
     def __init__(self, ports: Ports, config: Config, name: str, project: str | None) -> None:
         self._ports, self._config, self._name, self._watch = ports, config, name, config.watches[name]
-        self.traffic = Traffic(ports, config, name)
+        self.traffic = RequestLog(ports, config, name)
         self._references = References(ports, config, name, self.traffic, project)
         self._outcomes: Log | None = None
 
@@ -63,7 +63,7 @@ class Meter:
                 self._keep("log", version, span, self._of_log(served), [])
         return [*found, *self._references.observations(span, versions)], runs
 
-    def run(self, awaited: Awaited, result: Result | None) -> Measured:
+    def run(self, awaited: AwaitedRun, result: Result | None) -> Measured:
         """With no result, the run has taken too long."""
         version, completed = awaited.version or "", result is not None and result.status == "completed"
         scores, firsts = self._scores(result) if result and completed else ({}, np.empty(0, int))
@@ -102,7 +102,7 @@ class Meter:
     def labels(self, span: Span) -> Measured:
         outcomes, found, runs = self._watch.outcomes, list[Observation](), list[str]()
         assert outcomes is not None
-        place = Place(outcomes.source, outcomes.time_column, None, self._watch.max_gigabytes)
+        place = LogSource(outcomes.source, outcomes.time_column, None, self._watch.max_gigabytes)
         self._outcomes = self._outcomes or open_log(self._ports, self._config, place)
         for version, served in self.traffic.within(span).items():
             keys = [as_text(found_at(row, outcomes.request_key or outcomes.key)) for row in served.requests]

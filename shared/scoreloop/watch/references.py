@@ -18,14 +18,14 @@ from scoreloop.watch.drifting import drift_from
 from scoreloop.watch.embedding import embedded
 from scoreloop.watch.logs import Span
 from scoreloop.watch.profiling import profile_of
-from scoreloop.watch.requests import Served, Traffic
+from scoreloop.watch.requests import RequestLog, Served
 
 # What a profile depends on, besides its rows.
 _SHAPING = {"source", "log", "time_column", "version_column", "features", "window_minutes", "ignore", "embedding_model"}
 
 
 class References:
-    def __init__(self, ports: Ports, config: Config, name: str, traffic: Traffic, project: str | None) -> None:
+    def __init__(self, ports: Ports, config: Config, name: str, traffic: RequestLog, project: str | None) -> None:
         self._ports, self._config, self._name, self._traffic, self._project = ports, config, name, traffic, project
         self._watch = watch = config.watches[name]
         self._ignore = [*watch.ignore, watch.time_column, watch.version_column or "", "request_id", "conversation_id"]

@@ -16,8 +16,8 @@ from scoreloop.core.watch_config import Watch
 from scoreloop.datasets.cells import as_text
 from scoreloop.datasets.source import Row
 from scoreloop.ports import Ports
-from scoreloop.state.watches import Deployed, deployed_in, keep_deployed
-from scoreloop.watch.logs import Counted, Log, Place, Signal, Span, open_log
+from scoreloop.state.watches import SlotVersion, deployed_in, keep_deployed
+from scoreloop.watch.logs import Counted, Log, LogSource, Signal, Span, open_log
 
 # Each is a time series. A column with more values than this is no column of versions.
 _MOST_VERSIONS = 20
@@ -32,7 +32,7 @@ class Served:
     requests: list[Row] = field(default_factory=list)  # the same, unpacked
 
 
-class Traffic:
+class RequestLog:
     def __init__(self, ports: Ports, config: Config, name: str) -> None:
         self._ports, self._config, self._name, self._watch = ports, config, name, config.watches[name]
 
@@ -40,7 +40,9 @@ class Traffic:
     def _log(self) -> Log:
         watch = self._watch
         return open_log(
-            self._ports, self._config, Place(watch.source, watch.time_column, watch.version_column, watch.max_gigabytes)
+            self._ports,
+            self._config,
+            LogSource(watch.source, watch.time_column, watch.version_column, watch.max_gigabytes),
         )
 
     def within(self, span: Span, signals: Sequence[Signal] = ()) -> dict[str, Served]:
@@ -89,7 +91,7 @@ class Traffic:
                 raise Unavailable(str(error)) from None
             for slot in serving.slots if serving else ():
                 keep_deployed(
-                    self._ports.store, self._name, slot.id, Deployed(model=str(slot.model), version=slot.version)
+                    self._ports.store, self._name, slot.id, SlotVersion(model=str(slot.model), version=slot.version)
                 )
 
 

@@ -8,7 +8,7 @@ from scoreloop.core.route_config import Route
 from scoreloop.ports import Identity
 
 if TYPE_CHECKING:
-    from scoreloop.controls import Benches, Data, Jobs, Lineage, Models, Notice, Traffic
+    from scoreloop.controls import Benches, Data, Jobs, LineageStore, Models, Notice, Traffic
 
 
 class LiveControls:
@@ -57,7 +57,7 @@ class LiveControls:
         return VertexBenches(self._clients)
 
     @property
-    def lineage(self) -> "Lineage":
+    def lineage(self) -> "LineageStore":
         from scoreloop.adapters.google.metadata import VertexLineage
 
         return VertexLineage(self._clients)

@@ -70,7 +70,7 @@ class Follower(ABC):
         return bool(action.awaits is None or "withdrawn" in words or approved)
 
 
-class Deployed(Follower):
+class InDeployment(Follower):
     def __init__(self, deployment: Deployment) -> None:
         self.ports, self.suffix = cloud_ports(deployment), deployment.command_suffix
 
