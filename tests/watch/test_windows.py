@@ -223,3 +223,11 @@ def test_the_command_exits_by_the_gate_on_late_labels(cli, bar, status):
     write("scoreloop.yaml", json.dumps({"watches": {"faq": watch}, "suites": {"late": suite}}))
     printed = cli("watch", "--since=2026-03-01 10:00", "--until=2026-03-01 11:00")
     assert (printed.status, f"accuracy>={bar}" in printed.out) == (status, bool(status))
+
+
+def test_a_log_too_large_to_hold_is_refused(cli, monkeypatch):
+    monkeypatch.setattr("scoreloop.watch.logs._MOST_MEBIBYTES", 1)
+    write("log.jsonl", [{"at": "2026-03-01 10:00", "prompt": f"{n} " * 500} for n in range(1000)])
+    write("scoreloop.yaml", "watches: {faq: {source: log.jsonl, time_column: at}}")
+    printed = cli("watch", "--since=2026-03-01 10:00", "--until=2026-03-01 11:00")
+    assert (printed.status, "log.jsonl: over the limit of 1 MiB" in printed.err) == (2, True)

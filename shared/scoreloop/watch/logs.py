@@ -1,10 +1,12 @@
 """A log's requests in one window, from a table or from files: counted in full, and sampled."""
 
+import pickle
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -26,7 +28,8 @@ from scoreloop.watch import queries
 Span = tuple[datetime, datetime]
 # A column, and whether it holds numbers.
 Signal = tuple[str, bool]
-_MOST_HELD_ROWS = 2_000_000
+# Of one log. A function reads up to four at once.
+_MOST_MEBIBYTES, _MOST_MEBIBYTES_IN_A_FUNCTION = 8192, 300
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,25 @@ def _dated(address: str, time: datetime) -> str:
     return re.sub("%[YmdH]", lambda code: f"{time:{code[0]}}", address)
 
 
+@dataclass(frozen=True)
+class _Held:
+    """A block of rows, in a fifth or so of the memory that its objects would take."""
+
+    pickled: bytes
+    times: np.ndarray
+
+    def rows(self) -> list[Row]:
+        return pickle.loads(self.pickled)
+
+
 class _Files:
     """Each address is read once, however many windows are asked for."""
 
     def __init__(self, ports: Ports, config: Config, place: LogSource) -> None:
         named = {name_key(root_of(one)) for one in (place.time_column, place.group_column) if one}
         self._place, self._sources = place, Sources(ports, config, lambda name: name_key(name) in named)
-        self._read: dict[str, tuple[list[Row], np.ndarray]] = {}
+        self._most_mebibytes = _MOST_MEBIBYTES_IN_A_FUNCTION if ports.calling_seconds else _MOST_MEBIBYTES
+        self._read: dict[str, list[_Held]] = {}
 
     def count(self, span: Span, signals: Sequence[Signal]) -> dict[str, Counted]:
         found = defaultdict[str, Counted](Counted)
@@ -106,25 +121,23 @@ class _Files:
 
     def sample(self, span: Span, shares: Mapping[str, float]) -> list[tuple[str, Row]]:
         drawn = [
-            (xxh3_64_intdigest(encoder.encode([n, row])) / 2**64, group, row)
+            (draw, group, row)
             for n, (group, row) in enumerate(self._within(span))
+            if (draw := xxh3_64_intdigest(encoder.encode([n, row])) / 2**64) < shares.get(group, 0)
         ]
-        return [
-            (group, dict(row))
-            for draw, group, row in sorted(drawn, key=lambda one: one[0])
-            if draw < shares.get(group, 0)
-        ]
+        return [(group, row) for _, group, row in sorted(drawn, key=lambda one: one[0])]
 
     def having(self, key: str, values: Sequence[str], since: datetime) -> list[Row]:
         wanted = set(values)
-        return [row for row in self._rows_at(self._place.address)[0] if as_text(found_at(row, key)) in wanted]
+        rows = (row for block in self._blocks_at(self._place.address) for row in block.rows())
+        return [row for row in rows if as_text(found_at(row, key)) in wanted]
 
     def _within(self, span: Span) -> Iterator[tuple[str, Row]]:
         column = self._place.group_column
-        for address in self._addresses(span):
-            rows, times = self._rows_at(address)
-            for place in np.flatnonzero((times >= span[0].timestamp()) & (times < span[1].timestamp())).tolist():
-                yield (column and as_text(found_at(rows[place], column))) or "", rows[place]
+        for block in (block for address in self._addresses(span) for block in self._blocks_at(address)):
+            wanted = (block.times >= span[0].timestamp()) & (block.times < span[1].timestamp())
+            for row in compress(block.rows(), wanted) if wanted.any() else ():
+                yield (column and as_text(found_at(row, column))) or "", row
 
     def _addresses(self, span: Span) -> list[str]:
         """A window's last rows may be in the files of the hour or the day after it."""
@@ -134,18 +147,26 @@ class _Files:
             del self._read[address]
         return found
 
-    def _rows_at(self, address: str) -> tuple[list[Row], np.ndarray]:
+    def _blocks_at(self, address: str) -> list[_Held]:
         if address not in self._read:
-            rows, column = list[Row](), self._place.time_column
-            for opener in self._sources.openers(address, may_be_empty=True):
-                for block in named_blocks(opener()):
-                    rows += rows_of(block)
-                    if len(rows) > _MOST_HELD_ROWS:
-                        raise BadInput(
-                            f"{address}: over {_MOST_HELD_ROWS:,} rows; use a table, or %Y/%m/%d in the address"
-                        )
-            texts = pa.array([column and as_text(found_at(row, column)) for row in rows], pa.string())
-            if column and rows and texts.null_count == len(rows):
-                raise BadInput(f"{address}: there is no column {shorten(column)}, only {listed(rows[0])}")
-            self._read[address] = rows, seconds_in(texts, f"{address}: {column}")
+            self._read[address] = self._read_anew(address)
         return self._read[address]
+
+    def _read_anew(self, address: str) -> list[_Held]:
+        column, pickles, texts = self._place.time_column, list[bytes](), list[pa.Array]()
+        size = sum(len(block.pickled) for blocks in self._read.values() for block in blocks)
+        for opener in self._sources.openers(address, may_be_empty=True):
+            for rows in map(rows_of, named_blocks(opener())):
+                pickles.append(pickle.dumps(rows))
+                texts.append(pa.array([column and as_text(found_at(row, column)) for row in rows], pa.string()))
+                if (size := size + len(pickles[-1])) > self._most_mebibytes * 2**20:
+                    limit = f"over the limit of {self._most_mebibytes:,} MiB"
+                    raise BadInput(f"{address}: {limit}; use a table, or %Y/%m/%d/%H in the address")
+        if not pickles:
+            return []
+        every = pa.concat_arrays(texts)
+        if column and every.null_count == len(every):
+            raise BadInput(f"{address}: there is no column {shorten(column)}, only {listed(rows[0])}")
+        # All together, since any one of them may show which of day and month comes first.
+        times = np.split(seconds_in(every, f"{address}: {column}"), np.cumsum(list(map(len, texts)))[:-1])
+        return list(map(_Held, pickles, times))
