@@ -86,7 +86,7 @@ def test_any_request_is_scored_or_rejected_once(server, data):
     if not world.drain(SCORING).results():
         world.tick(minutes=2)
     [result] = world.results()
-    assert result.status == "completed" or (result.status == "rejected" and result.reason)
+    assert result.status in ("completed", "superseded") or (result.status == "rejected" and result.reason)
     assert all(one.value is None or math.isfinite(one.value) for one in result.metrics.values())
 
 

@@ -225,6 +225,13 @@ def test_the_items_of_a_judged_row(server, metric, role, most):
     assert counts([rows(*some), "--metric", metric, "--judge", "m", "--judge-url", f"{server.url}/v1"]) == (1, 1)
 
 
+def test_the_size_of_a_picture(server):
+    for name, size in (("inside.png", 15 * MIB), ("past.png", 15 * MIB + 1)):
+        saved(name, bytes(size))
+    some = rows(ROW | {"response": "inside.png"}, ROW | {"response": "past.png"})
+    assert counts([some, "--metric", "gecko", "--judge", "m", "--judge-url", f"{server.url}/v1"]) == (1, 1)
+
+
 def test_a_joined_file_past_its_limit_is_refused(monkeypatch):
     monkeypatch.setattr("scoreloop.datasets.combining.MOST_JOINED_ROWS", 2)
     with pytest.raises(BadInput, match="over the limit of 2 rows for a joined file"):

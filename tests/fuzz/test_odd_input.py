@@ -54,8 +54,10 @@ def test_a_config_written_as_json_keeps_its_emoji():
 @pytest.mark.parametrize(
     ("schema", "cause"),
     [
-        ({"items": {"$ref": "#/$defs/gone"}}, r"refers to #/\$defs/gone, which it does not have"),
-        ({"$ref": "#/own/a", "own": {"a": {"$ref": "#/gone"}}}, "refers to #/gone"),
+        ({"items": {"$ref": "#/$defs/gone"}}, r"refers to '#/\$defs/gone', which it does not have"),
+        ({"$ref": "#/own/a", "own": {"a": {"$ref": "#/gone"}}}, "refers to '#/gone'"),
+        ({"$ref": "\ud800"}, "nothing is fetched"),
+        ({"multipleOf": float("nan")}, "NaN is not a number"),
         ({"type": "string", "$ref": "#/type"}, "not a JSON schema"),
         ({"$schema": 2}, "not a JSON schema"),
         (json.loads('{"not":' * 400 + "{}" + "}" * 400), "nested too deeply"),

@@ -36,6 +36,7 @@ from scoreloop.datasets.source import (
 _OR = "<OR>"  # between alternative references
 _PLAIN = {str, type(None)}
 _JSON_TYPES = {type(None), bool, int, float, msgspec.Raw, list, dict}
+_FLAT = {str, *_JSON_TYPES} - {list, dict}
 
 
 class Dataset:
@@ -121,7 +122,10 @@ class Dataset:
 
     def _as_json(self, rows: list[Row]) -> list[bytes]:
         texts = list(map(encoder.encode, rows))
-        if max(map(len, texts)) > 2 * MOST_LEVELS and any(too_deep := list(map(is_too_deep, rows, texts))):
+        may_be_deep = max(map(len, texts)) > 2 * MOST_LEVELS and not _FLAT.issuperset(
+            map(type, chain.from_iterable(map(dict.values, rows)))
+        )
+        if may_be_deep and any(too_deep := list(map(is_too_deep, rows, texts))):
             raise Broken(f"row {self._count + too_deep.index(True) + 1:,}: {TOO_DEEP}")
         return texts
 

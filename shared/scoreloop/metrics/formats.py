@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from pydantic import AliasChoices, Field, field_validator
 
+from scoreloop.core.errors import shorten
 from scoreloop.core.nested import canonical
 from scoreloop.core.records import stable_id
 from scoreloop.core.schema import Status
@@ -165,10 +166,13 @@ class JsonSchema(_Check):
         import jsonschema
 
         try:
-            schema = json.loads(given if given.lstrip().startswith("{") else Path(given).read_bytes())
+            text = given if given.lstrip().startswith("{") else Path(given).read_bytes()
+            schema = json.loads(text, parse_constant=_infinity)
             _validator_for(schema).check_schema(schema)
             if outside := [one for one in _references(schema) if not one.startswith("#")]:
-                raise ValueError(f"it refers to {outside[0]}, and nothing is fetched; put that under $defs")
+                raise ValueError(
+                    f"it refers to {shorten(outside[0], 200)}, and nothing is fetched; put that under $defs"
+                )
             _check_parts(schema)
         except OSError as error:
             raise ValueError(f"{given}: {error.strerror}") from None
@@ -240,6 +244,12 @@ class _TimedValidator:
             yield from validator.descend(value, False)
 
 
+def _infinity(constant: str) -> float:
+    if constant == "NaN":
+        raise ValueError("not a JSON schema (NaN is not a number)")
+    return float(constant)
+
+
 def _validator_for(schema: Any) -> Any:
     from jsonschema.validators import Draft202012Validator, validator_for
 
@@ -271,7 +281,7 @@ def _check_parts(schema: Any) -> None:
             try:
                 found = resolver.lookup(reference)
             except (Unresolvable, TypeError, ValueError):
-                raise ValueError(f"it refers to {reference}, which it does not have") from None
+                raise ValueError(f"it refers to {shorten(reference, 200)}, which it does not have") from None
             if id(found.contents) not in seen:
                 kind.check_schema(found.contents)
                 waiting.append((draft.create_resource(found.contents), found.resolver))
