@@ -1,17 +1,24 @@
 """Settings that say when something recurs."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
 from scoreloop.core.records import Section
 
 
+def _short(name: object) -> object:
+    """Each of its parts is looked up as a package."""
+    if isinstance(name, str) and len(name) > 100:
+        raise ValueError("no time zone has so long a name")
+    return name
+
+
 class Scheduled(Section):
     schedule: str | None = None
-    time_zone: ZoneInfo | None = None
+    time_zone: Annotated[ZoneInfo, BeforeValidator(_short)] | None = None
 
     def latest_time(self, now: datetime) -> datetime | None:
         from cronsim import CronSim

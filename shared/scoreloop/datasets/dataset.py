@@ -18,8 +18,8 @@ from scoreloop.datasets import columnar
 from scoreloop.datasets.cells import as_text, as_texts, encoder, is_list, list_in_text
 from scoreloop.datasets.columns import Layout, assign_roles, check_chosen
 from scoreloop.datasets.shaping import Shape
-from scoreloop.datasets.source import MOST_COLUMNS as MOST_COLUMNS
 from scoreloop.datasets.source import (
+    MOST_COLUMNS,
     MOST_LEVELS,
     MOST_ROW_BYTES,
     TOO_DEEP,

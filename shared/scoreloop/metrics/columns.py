@@ -9,6 +9,7 @@ from scoreloop.core.records import Record
 from scoreloop.core.roles import LIST_ROLES, Role
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch
+from scoreloop.metrics.values import Mark, decimal_mark
 
 
 class Column(Record):
@@ -23,7 +24,10 @@ class Column(Record):
         if self.within is None:
             return texts
         found = (found_at({self.within: text}, self.column) for text in texts.to_pylist())
-        return pa.array([None if one is None else str(one) for one in found], pa.string())
+        return pa.array([None if one is None else str(one).encode(errors="replace") for one in found], pa.string())
+
+    def mark(self, profile: Profile) -> Mark | None:
+        return decimal_mark(lambda: (self.texts(Batch(rows)) for rows in profile.tables()))
 
 
 def find_column(name: str, profile: Profile, purpose: str) -> Column:

@@ -12,11 +12,13 @@ from scoreloop.core.schema import Status
 from scoreloop.metrics.columns import Column, find_column
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch, Exclusion, Measurements, Metric
-from scoreloop.metrics.values import is_blank, numbers
+from scoreloop.metrics.values import Mark, is_blank, numbers
 from scoreloop.stats.intervals import Floats, Interval, mean_interval, student_interval
 from scoreloop.stats.spread import by_unit
 
 UNBOUNDED = (-math.inf, math.inf)
+# Its square must still be a number.
+LARGEST = 1e100
 
 
 class OpenMean(Metric):
@@ -90,7 +92,7 @@ class OnAScale(OpenMean):
         return (high - low if self.is_scale(reach) and math.isfinite(high - low) else abs(baseline)) / 10
 
     def off_the_scale(self, scores: Floats) -> Exclusion:
-        low, high = self.bounds
+        low, high = max(self.bounds[0], -LARGEST), min(self.bounds[1], LARGEST)
         return (scores < low) | (scores > high), Status.FAILED, f"it is not from {low:g} to {high:g}"
 
     def _looks_like_shares(self, scores: Floats) -> bool:
@@ -100,7 +102,7 @@ class OnAScale(OpenMean):
 class ColumnMean(OnAScale):
     name = "mean"
     roles = ()
-    from_data = frozenset({"role", "within"})
+    from_data = frozenset({"role", "within", "mark"})
 
     column: str
     min: float | None = None
@@ -108,6 +110,7 @@ class ColumnMean(OnAScale):
     better: Literal["higher", "lower"] | None = None
     role: Role | None = None
     within: str | None = None  # the column that a path begins at
+    mark: Mark | None = None
 
     @model_validator(mode="after")
     def _rising(self) -> Self:
@@ -128,15 +131,15 @@ class ColumnMean(OnAScale):
         return {key: value for key, value in super().settings(as_given).items() if as_given or key != "better"}
 
     def pinned(self, profile: Profile) -> Self:
-        return self.model_copy(update=dict(find_column(self.column, profile, self.name)))
+        column = find_column(self.column, profile, self.name)
+        return self.model_copy(update=dict(column, mark=column.mark(profile)))
 
     def measure(self, batch: Batch) -> Measurements:
         texts = Column(column=self.column, role=self.role, within=self.within).texts(batch)
         texts = pc.replace_substring_regex(
             pc.replace_substring_regex(texts, r"(?i)^\s*true\s*$", "1"), r"(?i)^\s*false\s*$", "0"
         )
-        scores = numbers(texts)
+        scores = numbers(texts, self.mark)
         unreadable = np.isnan(scores), Status.FAILED, "it is not plainly a number"
-        return self.measured(
-            scores, (is_blank(texts), Status.SKIPPED, f"no {self.column}"), unreadable, self.off_the_scale(scores)
-        )
+        blank = is_blank(texts), Status.SKIPPED, f"no {self.column}"
+        return self.measured(scores, blank, unreadable, self.off_the_scale(scores))

@@ -1,5 +1,6 @@
 """What metrics need to know of a whole dataset before its first row is scored."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +32,8 @@ class Profile:
     names: list[str] = field(default_factory=list)
     sources: dict[Role, str] = field(default_factory=dict)
     has_reference_lists: bool = False
+    # The rows again, for the few choices that need a look of their own.
+    tables: Callable[[], Iterable[pa.Table]] = tuple
 
     @property
     def other_names(self) -> list[str]:

@@ -39,10 +39,7 @@ class Batch:
 
     def others(self, names: tuple[str, ...]) -> list[pa.Array]:
         """Columns that have no role, as text. The facts of a generated answer count among them."""
-        fields = {f"f{place}": name for place, name in enumerate(names)}
-        kind = msgspec.defstruct("Others", [(field, Any, None) for field in fields], rename=fields)
-        rows = msgspec.json.Decoder(kind, float_hook=str).decode_lines("\n".join(self.rows["extra"].to_pylist()))
-        columns = ([getattr(row, field) for row in rows] for field in fields)
+        columns = _cells("\n".join(self.rows["extra"].to_pylist()), names)
         stored = [pa.array([cell if cell is None else str(cell) for cell in cells], pa.string()) for cells in columns]
         generated = (
             self.rows[name].combine_chunks().cast(pa.string())
@@ -61,6 +58,17 @@ class Batch:
         if key not in self._derived:
             self._derived[key] = derive(self, *arguments)
         return cast(T, self._derived[key])
+
+
+def _cells(objects: str, names: tuple[str, ...]) -> list[list[Any]]:
+    fields = {f"f{place}": name for place, name in enumerate(names)}
+    try:
+        kind = msgspec.defstruct("Others", [(field, Any, None) for field in fields], rename=fields)
+    except ValueError:  # it skips the other columns unread, but takes no name that JSON must escape
+        rows = msgspec.json.Decoder(float_hook=str).decode_lines(objects)
+        return [[row.get(name) for row in rows] for name in names]
+    rows = msgspec.json.Decoder(kind, float_hook=str).decode_lines(objects)
+    return [[getattr(row, field) for row in rows] for field in fields]
 
 
 # Rows that get no score, their status, and the reason.

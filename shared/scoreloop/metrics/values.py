@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from scoreloop.stats.intervals import Floats
 
 MISSING, OTHER = -2, -1
+Mark = Literal[".", ",", "unknown"]
 _WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
 
 
@@ -38,26 +40,47 @@ def _places(classes: tuple[str, ...]) -> dict[str, int]:
     return {name: place for place, name in enumerate(classes)} | {"": MISSING}
 
 
-def numbers(texts: pa.Array) -> Floats:
-    """NaN where a text is not plainly a finite number. Either decimal mark, and a percent sign, are understood."""
-    try:
-        values = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        texts = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC")), "−", "-")
-        values = _as_typed(texts)
+def numbers(texts: pa.Array, mark: Mark | None = None) -> Floats:
+    """NaN where a text is not plainly a finite number. Either decimal mark, and a percent sign, are understood.
+
+    `mark` is that of the whole column, if these are only some of its cells.
+    """
+    values = None if mark == "," else _plain(texts)
+    if values is None:
+        by_point, by_comma = readings = _readings(texts)
+        mark = mark or _mark_in([readings])
+        if mark == "unknown":
+            in_doubt = ~np.isnan(by_comma) & pc.match_substring_regex(texts.fill_null(""), "[,，]").to_numpy(False)
+            values = np.where(np.isnan(by_point), by_comma, np.where(in_doubt, np.nan, by_point))
+        else:
+            values = by_point if mark == "." else by_comma
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _as_typed(texts: pa.Array) -> Floats:
+def decimal_mark(parts: Callable[[], Iterable[pa.Array]]) -> Mark | None:
+    """Of a column that comes in parts. None if all its cells are as programs write numbers."""
+    return None if all(_plain(texts) is not None for texts in parts()) else _mark_in(map(_readings, parts()))
+
+
+def _plain(texts: pa.Array) -> Floats | None:
+    try:
+        return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _readings(texts: pa.Array) -> tuple[Floats, Floats]:
+    texts = pc.replace_substring(pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFKC")), "−", "-")
+    return _with_marks(texts, ".", ","), _with_marks(texts, ",", ".")
+
+
+def _mark_in(readings: Iterable[tuple[Floats, Floats]]) -> Mark:
     """`1,234` and `1.234` can each be two numbers. The cells that can be only one show which is meant."""
-    by_point, by_comma = _with_marks(texts, ".", ","), _with_marks(texts, ",", ".")
-    has_points, has_commas = (
-        (np.isnan(other) & ~np.isnan(one)).any() for one, other in ((by_point, by_comma), (by_comma, by_point))
-    )
-    if has_points != has_commas:
-        return by_point if has_points else by_comma
-    in_doubt = pc.match_substring(texts.fill_null(""), ",").to_numpy(zero_copy_only=False) & ~np.isnan(by_comma)
-    return np.where(np.isnan(by_point), by_comma, np.where(in_doubt, np.nan, by_point))
+    has_points = has_commas = False
+    for by_point, by_comma in readings:
+        has_points |= bool((np.isnan(by_comma) & ~np.isnan(by_point)).any())
+        has_commas |= bool((np.isnan(by_point) & ~np.isnan(by_comma)).any())
+    return "unknown" if has_points == has_commas else "." if has_points else ","
 
 
 def _with_marks(texts: pa.Array, decimal: str, thousands: str) -> Floats:

@@ -115,7 +115,9 @@ def _with_answers(run: RunState, plan: Plan, answers: Answers, profile: Profile,
     borrowed = {role: name for role, name in plan.layout.roles.items() if role in _BORROWED}
     layout = answers.layout.model_copy(update={"roles": borrowed | answers.layout.roles})
     has_lists = profile.has_reference_lists or layout.shapes.get("reference") == "list"
-    theirs = Profile(names=layout.names, sources=layout.roles, has_reference_lists=has_lists)
+    theirs = Profile(
+        names=layout.names, sources=layout.roles, has_reference_lists=has_lists, tables=lambda: [answers.rows]
+    )
     for shard in plan.shards:
         rows, some = run.input(plan, shard), places[plan.bounds[shard] : plan.bounds[shard + 1]]
         other = _beside(rows, answers, some, [role for role in borrowed if role not in answers.layout.roles])

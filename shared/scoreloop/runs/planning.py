@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 import pyarrow as pa
@@ -161,4 +162,4 @@ def _stage(run: RunState, staging: str, cut: Iterator[pa.Table]) -> tuple[list[i
             bounds.append(bounds[-1] + len(rows))
         if writing:
             writing.result()
-    return bounds, profile, fingerprint.version
+    return bounds, replace(profile, tables=partial(run.staged, staging, len(bounds) - 1)), fingerprint.version

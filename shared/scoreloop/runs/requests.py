@@ -1,5 +1,6 @@
 """on_eval_request: checks a message, and starts its run or puts its pair in a window. No message is trusted."""
 
+import json
 import re
 from functools import partial
 
@@ -20,7 +21,7 @@ from scoreloop.core.records import stable_id
 from scoreloop.core.results import RunHeader
 from scoreloop.core.source_config import QUERY, is_remote
 from scoreloop.core.topology import Deployment, Topic
-from scoreloop.datasets.cells import as_text
+from scoreloop.datasets.cells import as_text, encoder
 from scoreloop.datasets.json_rows import parse_object
 from scoreloop.datasets.objects import object_source
 from scoreloop.datasets.source import Broken, Row
@@ -104,6 +105,8 @@ def _request(body: Row) -> Request:
     fields = {name: value for name, value in body.items() if value is not None}
     if isinstance(labels := fields.get("labels"), dict):
         fields["labels"] = {name: as_text(value) for name, value in labels.items()}
+    if "metrics" in fields:  # whose options have numbers, where a row keeps them as they were written
+        fields["metrics"] = json.loads(encoder.encode(fields["metrics"]))
     request = Request.checked(fields, "the request")
     if request.dataset is not None and request.rows is not None:
         raise BadInput("the request has both a dataset and rows")

@@ -1,7 +1,6 @@
 """A run's plan and the work done on it. Every object here is written once."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import pyarrow as pa
 
@@ -46,7 +45,10 @@ class RunState:
         self.store.create(self._input_key(staging, shard), to_parquet(rows))
 
     def inputs(self, plan: Plan) -> Iterator[pa.Table]:
-        return fetched(partial(self.input, plan), plan.shards, 4)
+        return self.staged(plan.staging, len(plan.shards))
+
+    def staged(self, staging: str, shards: int) -> Iterator[pa.Table]:
+        return fetched(self._table, [self._input_key(staging, shard) for shard in range(shards)], 4)
 
     def restage(self, plan: Plan, shard: int, rows: pa.Table) -> None:
         """Only before the plan is settled, while nobody else knows of this copy."""

@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from scoreloop.core.errors import BadInput
 from scoreloop.core.nested import parsed
 from scoreloop.datasets.cells import as_text
-from scoreloop.datasets.dataset import MOST_COLUMNS
-from scoreloop.datasets.source import Block, Row
+from scoreloop.datasets.source import MOST_COLUMNS, TOO_WIDE, Block, Row
 
 # A shorter list of numbers is so many columns.
 _FEWEST_DIMENSIONS = 16
@@ -26,7 +25,7 @@ def flat_columns(block: Block) -> dict[str, pa.Array]:
     columns = _of_rows(block, "") if isinstance(block, list) else _of_table(block)
     found = dict(columns)
     if len(found) > MOST_COLUMNS:
-        raise BadInput(f"over the limit of {MOST_COLUMNS:,} columns")
+        raise BadInput(TOO_WIDE)
     return found
 
 

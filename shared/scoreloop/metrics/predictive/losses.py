@@ -7,11 +7,12 @@ import numpy as np
 
 from scoreloop.core.errors import BadInput
 from scoreloop.core.schema import Status
-from scoreloop.metrics.open_ended import OpenMean
+from scoreloop.metrics.columns import Column
+from scoreloop.metrics.open_ended import LARGEST, OpenMean
 from scoreloop.metrics.predictive.classes import NO_SCORE, OfClasses, is_continuous
 from scoreloop.metrics.profile import Profile
 from scoreloop.metrics.protocol import Batch, Exclusion, Measurements, Metric
-from scoreloop.metrics.values import is_blank, numbers
+from scoreloop.metrics.values import Mark, is_blank, numbers
 from scoreloop.stats.intervals import Floats, Interval, bootstrap_interval, pools_of
 
 _EPSILON = float(np.finfo(float).eps)
@@ -46,20 +47,27 @@ class LogLoss(OfClasses, OpenMean):
         return self.measured(-np.log(np.clip(likelihood, _EPSILON, 1 - _EPSILON)), *exclusions)
 
 
-def _errors(batch: Batch) -> tuple[Floats, Floats, list[Exclusion]]:
-    labels, predictions = numbers(batch.column("label")), numbers(batch.column("prediction"))
+def _errors(batch: Batch, marks: tuple[Mark | None, ...]) -> tuple[Floats, Floats, list[Exclusion]]:
+    labels, predictions = numbers(batch.column("label"), marks[0]), numbers(batch.column("prediction"), marks[1])
     exclusions = [
         (is_blank(batch.column("label")), Status.SKIPPED, "no label"),
         (np.isnan(labels), Status.FAILED, "the label is not plainly a number"),
         (np.isnan(predictions), Status.FAILED, "the prediction is missing, or not plainly a number"),
-        (np.fmax(np.abs(labels), np.abs(predictions)) > 1e100, Status.FAILED, "a number is too large to square"),
+        (np.fmax(np.abs(labels), np.abs(predictions)) > LARGEST, Status.FAILED, "a number is too large to square"),
     ]
-    labels, predictions = (np.clip(np.nan_to_num(side), -1e100, 1e100) for side in (labels, predictions))
+    labels, predictions = (np.clip(np.nan_to_num(side), -LARGEST, LARGEST) for side in (labels, predictions))
     return labels, predictions - labels, exclusions
 
 
 class _OfQuantities(Metric):
     roles = ("label", "prediction")
+    from_data = frozenset({"marks"})
+
+    marks: tuple[Mark | None, ...] = (None, None)  # by role
+
+    def pinned(self, profile: Profile) -> Self:
+        marks = tuple(Column(column=role, role=role).mark(profile) for role in self.roles)
+        return self.model_copy(update={"marks": marks})
 
     @classmethod
     def suits(cls, profile: Profile) -> bool:
@@ -72,7 +80,7 @@ class Mae(_OfQuantities, OpenMean):
     best = 0.0
 
     def measure(self, batch: Batch) -> Measurements:
-        _, errors, exclusions = batch.shared(_errors)
+        _, errors, exclusions = batch.shared(_errors, self.marks)
         return self.measured(np.abs(errors), *exclusions)
 
 
@@ -107,7 +115,7 @@ class R2(_OfQuantities):
         return 2
 
     def measure(self, batch: Batch) -> Measurements:
-        labels, errors, exclusions = batch.shared(_errors)
+        labels, errors, exclusions = batch.shared(_errors, self.marks)
         return Measurements.of(np.column_stack([labels, errors**2]), None, *exclusions)
 
     def prepared(self, statistics: Floats) -> Floats:
