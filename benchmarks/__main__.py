@@ -4,13 +4,16 @@ import os
 import platform
 import sys
 
-from benchmarks import decisions, formulas, functions, judges, kinds, remedies, reports, watching
+from benchmarks import decisions, formulas, functions, judges, kinds, remedies, reports, shapes, watching
 from benchmarks.workloads import DATA
 
 BENCHMARKS = {
     "formulas": formulas.formulas,
     "start": formulas.start,
     "scale": formulas.scale,
+    "ten-million": shapes.ten_million,
+    "shapes": shapes.shapes,
+    "history": shapes.history,
     "readers": kinds.readers,
     "metrics": kinds.metrics,
     "classifiers": kinds.classifiers,

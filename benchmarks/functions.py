@@ -6,10 +6,10 @@ import os
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,8 @@ from typing import Any
 import requests
 from google.pubsub_v1 import SubscriberClient
 
+from benchmarks import shapes
+from benchmarks.kinds import pairs, saved
 from benchmarks.timing import PEER_PYTHON, against, timed
 from benchmarks.workloads import workload
 from infra.local.archives import Unpacked
@@ -26,16 +28,29 @@ from infra.local.stack import DEPLOYMENT, Emulators, emulators
 from infra.package import package
 from scoreloop.adapters.google.clients import PUBSUB, Clients, grpc_client
 from scoreloop.core.config import load_config
+from scoreloop.core.records import stable_id
 from scoreloop.core.topology import FUNCTION_OF, FUNCTIONS, Topic
 from scoreloop.deploy.sizes import SIZES
 
 _BUCKET = "exports"
 _HERE = f"projects/{DEPLOYMENT.project}/locations/us-central1"
-_CONFIG = {
+_WATCHES, _LOG_ROWS = [f"watch-{n}" for n in range(SIZES["watch_traffic"].concurrency)], 1_000_000
+_CONFIG: dict[str, Any] = {
     "allowed_buckets": [_BUCKET],
     "suites": {"default": {"metrics": ["rouge_1", "rouge_2", "rouge_l", "bleu", "chrf"]}},
     "remedies": {f"pause-{n}": {"action": "pause", "schedule": f"{_HERE}/schedules/{n}"} for n in range(16)},
+    "watches": {name: {"source": f"gs://{_BUCKET}/log.jsonl", "time_column": "at"} for name in _WATCHES},
     "channels": {"mail": {"kind": "email", "to": "on-call@example.com"}},
+}
+# By how a call's permission begins.
+_BILLED = {
+    "storage.objects.list": "listings",
+    "storage.objects.get": "reads",
+    "storage.": "writes and deletes",
+    "pubsub.": "publishes",
+    "bigquery.": "BigQuery",
+    "aiplatform.": "lineage",
+    "monitoring.": "Monitoring",
 }
 Event = tuple[bytes, dict[str, str]]
 
@@ -55,9 +70,9 @@ class _Bench:
         for topic in Topic:
             self._subscriber.create_subscription(name=self._pulled(topic), topic=DEPLOYMENT.topic_path(topic))
 
-    def upload(self, kind: str, rows: int) -> Event:
+    def upload(self, path: Path | str) -> Event:
         blob = self.bucket.blob(f"{time.time_ns()}.jsonl")
-        blob.upload_from_filename(workload(kind, rows))
+        blob.upload_from_filename(path)
         return json.dumps({"bucket": _BUCKET, "name": blob.name, "generation": blob.generation}).encode(), {}
 
     def post(self, name: str, port: int, event: Event) -> None:
@@ -97,7 +112,8 @@ class _Bench:
         with ThreadPoolExecutor(SIZES[name].concurrency) as pool:
             list(pool.map(lambda event: self.post(name, servers[name].port, event), events))
         for following in Topic:
-            if published := self.waiting(following):
+            # A tick's watches are left for their own turn.
+            if (published := self.waiting(following)) and following != Topic.WATCHES:
                 self.deliver(servers, following, published)
 
     def _pulled(self, topic: Topic) -> str:
@@ -107,7 +123,7 @@ class _Bench:
 def functions() -> None:
     with TemporaryDirectory() as folder, emulators(Path(folder)) as cloud:
         bench = _Bench(cloud, Path(folder))
-        for part in (_start_up, _calls, _memory):
+        for part in (_start_up, _memory, _calls):
             part(bench)
 
 
@@ -125,7 +141,7 @@ def _start_up(bench: _Bench) -> None:
 
     turns = []
     for _ in range(5):
-        upload = first_reply("on_dataset_upload", bench.upload("short", 100))
+        upload = first_reply("on_dataset_upload", bench.upload(workload("short", 100)))
         request = first_reply("on_eval_request", bench.waiting(Topic.REQUESTS)[0])
         turns.append((upload, request, timed(PEER_PYTHON, "-c", "import vertexai.evaluation").wall))
     *ours, theirs = map(min, zip(*turns, strict=True))
@@ -138,23 +154,56 @@ def _start_up(bench: _Bench) -> None:
 
 
 def _calls(bench: _Bench) -> None:
-    cases: dict[str, tuple[Topic, Callable[[], Event]]] = {
-        "An idle tick": (Topic.TICKS, lambda: (b"tick", {})),
-        **{
-            f"A run of {rows:,} short rows": (Topic.UPLOADS, partial(bench.upload, "short", rows))
-            for rows in (1_000, 100_000)
-        },
-    }
+    def short(rows: int) -> list[Event]:
+        return [bench.upload(workload("short", rows))]
+
+    def folder() -> list[Event]:
+        for path in Path(shapes.small_files(1000)).iterdir():
+            bench.bucket.blob(f"parts/{path.name}").upload_from_filename(path)
+        return [(json.dumps({"dataset": f"gs://{_BUCKET}/parts/"}).encode(), {})]
+
+    def count(title: str, topic: Topic, events: list[Event]) -> None:
+        bench.iam.allowed.clear()
+        before, calls = _cpu_seconds(servers), Counter[str]()
+        bench.deliver(servers, topic, events)
+        for (_, permission), times in bench.iam.allowed.items():
+            calls[next(name for start, name in _BILLED.items() if permission.startswith(start))] += times
+        figures = ", ".join(f"{calls[name]} {name}" for name in dict.fromkeys(_BILLED.values()))
+        print(f"{title:<34}{_cpu_seconds(servers) - before:5.2f} s CPU; {figures}", flush=True)
+
+    print()
     with bench.running(proxied=True) as servers:
-        for title, (topic, event) in cases.items():
-            for _ in ("to warm up", "to count"):
-                bench.iam.allowed.clear()
-                before = _cpu_seconds(servers)
-                bench.deliver(servers, topic, [event()])
-            calls: Counter[str] = Counter()
-            for (_, permission), times in bench.iam.allowed.items():
-                calls[permission] += times
-            print(f"\n{title}: {_cpu_seconds(servers) - before:.2f} s CPU; {dict(sorted(calls.items()))}")
+        bench.deliver(servers, Topic.UPLOADS, short(20_000))
+        for _ in ("to warm up", "to count"):
+            count("An idle tick", Topic.TICKS, [(b"tick", {})])
+        for rows in (1_000, 10_000, 100_000):
+            count(f"{rows:,} short rows", Topic.UPLOADS, short(rows))
+        for title, source, rows in (
+            ("Russian rows", shapes.russian, 10_000),
+            ("50 KB answers", shapes.long_answers, 100),
+            ("rows of 200 columns", shapes.wide, 5_000),
+        ):
+            count(f"{rows:,} {title}", Topic.UPLOADS, [bench.upload(saved(source, rows, "jsonl"))])
+        count("1,000 files of ten rows", Topic.REQUESTS, folder())
+        count("100 single pairs", Topic.REQUESTS, [(json.dumps(row).encode(), {}) for row in pairs(100)])
+        _add_earlier_runs(10_000)
+        count("1,000 rows after 10,000 runs", Topic.UPLOADS, short(1_000))
+
+
+def _add_earlier_runs(count: int) -> None:
+    """Copies of a real one's result. The emulator lists too slowly to be given all their other objects."""
+    bucket = Clients(DEPLOYMENT.project).storage.bucket(DEPLOYMENT.state_bucket)
+    result = next(bucket.list_blobs(prefix="ended/")).download_as_bytes()
+    for run_id in map(stable_id, range(count)):
+        for key in (f"ended/{run_id}.json", f"runs/{run_id}/outcome.json"):
+            bucket.blob(key).upload_from_string(result)
+
+
+def _log(rows: int) -> Iterator[str]:
+    """Spread over the last day."""
+    now = datetime.now(UTC)
+    for number, row in enumerate(pairs(rows)):
+        yield json.dumps(row | {"at": (now - timedelta(days=1) * number / rows).isoformat()}) + "\n"
 
 
 def _memory(bench: _Bench) -> None:
@@ -168,11 +217,15 @@ def _memory(bench: _Bench) -> None:
     with bench.running(proxied=False) as servers:
         # Paragraphs fill shards to their limit in bytes.
         bench.deliver(
-            servers, Topic.UPLOADS, [bench.upload("long", 30_000) for _ in range(SIZES["on_eval_request"].concurrency)]
+            servers,
+            Topic.UPLOADS,
+            [bench.upload(workload("long", 30_000)) for _ in range(SIZES["on_eval_request"].concurrency)],
         )
-        bench.deliver(servers, Topic.UPLOADS, [bench.upload("short", 100) for _ in range(16)])
+        bench.deliver(servers, Topic.UPLOADS, [bench.upload(workload("short", 100)) for _ in range(16)])
         bench.deliver(servers, Topic.ALERTS, [(json.dumps(one).encode(), {}) for one in incidents])
         bench.deliver(servers, Topic.TICKS, [(b"tick", {})] * 16)
+        bench.bucket.blob("log.jsonl").upload_from_string("".join(_log(_LOG_ROWS)))
+        bench.deliver(servers, Topic.WATCHES, [(json.dumps({"watch": name}).encode(), {}) for name in _WATCHES])
         print()
         for name, server in servers.items():
             size, peak = SIZES[name], _peak_mebibytes(server.pid)

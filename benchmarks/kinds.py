@@ -20,7 +20,7 @@ table = pandas.read_json(path := sys.argv[1], lines=True)
 Row = dict[str, Any]
 
 
-def _pairs(rows: int) -> Iterator[Row]:
+def pairs(rows: int) -> Iterator[Row]:
     with workload("short", rows).open(encoding="utf-8") as file:
         yield from map(json.loads, file)
 
@@ -50,11 +50,11 @@ def _trajectories(rows: int) -> Iterator[Row]:
 
 
 def _entities(rows: int) -> Iterator[Row]:
-    return ({key: json.dumps(row[key].split()[:6]) for key in ("response", "reference")} for row in _pairs(rows))
+    return ({key: json.dumps(row[key].split()[:6]) for key in ("response", "reference")} for row in pairs(rows))
 
 
 def _batch_output(rows: int) -> Iterator[Row]:
-    for row in _pairs(rows):
+    for row in pairs(rows):
         body = {"choices": [{"message": {"role": "assistant", "content": row["response"]}}]}
         yield {"custom_id": row["id"], "response": {"status_code": 200, "body": body}}
 
@@ -88,9 +88,9 @@ def readers() -> None:
     print(f"\nThe whole command with non_empty, on {_USUAL:,} and {10 * _USUAL:,} rows")
     cheap = "--metric=non_empty"
     for ending in ("jsonl", "jsonl.gz", "json", "csv", "tsv", "parquet", "xlsx"):
-        _at_both_sizes(ending, lambda rows: [saved(_pairs, rows, ending), cheap])  # noqa: B023
+        _at_both_sizes(ending, lambda rows: [saved(pairs, rows, ending), cheap])  # noqa: B023
     _at_both_sizes("OpenAI's batch output", lambda rows: [saved(_batch_output, rows, "jsonl"), cheap])
-    _at_both_sizes("a join", lambda rows: [saved(_pairs, rows, "csv"), "--join", saved(_pairs, rows, "jsonl"), cheap])
+    _at_both_sizes("a join", lambda rows: [saved(pairs, rows, "csv"), "--join", saved(pairs, rows, "jsonl"), cheap])
 
 
 _CLASSIFIER = ("accuracy", "precision", "recall", "f1", "auprc", "auc_roc", "log_loss", "confusion_matrix")
@@ -100,9 +100,9 @@ _FAMILIES: dict[str, tuple[Callable[[int], Iterator[Row]], str, tuple[str, ...]]
     "ten classes": (_digits, "csv", _CLASSIFIER),
     "regression": (_quantities, "csv", ("mae", "rmse", "r2")),
     "mean": (census, "csv", ("mean:column=score",)),
-    "token_*": (_pairs, "jsonl", tuple(f"token_{name}" for name in _THREE)),
+    "token_*": (pairs, "jsonl", tuple(f"token_{name}" for name in _THREE)),
     "entity_*": (_entities, "jsonl", tuple(f"entity_{name}" for name in _THREE)),
-    "contains, regex": (_pairs, "jsonl", ("contains", r"regex:pattern=\d+")),
+    "contains, regex": (pairs, "jsonl", ("contains", r"regex:pattern=\d+")),
     "json_valid, json_schema": (_entities, "jsonl", ("json_valid", 'json_schema:schema={"type":"array"}')),
     "trajectory_*": (
         _trajectories,
@@ -127,7 +127,7 @@ def metrics() -> None:
         _at_both_sizes(name, lambda rows: [saved(source, rows, ending), *options])  # noqa: B023
     config = WORK / "own.yaml"
     config.write_text("metrics: {length: benchmarks.kinds:length}")
-    _at_both_sizes("a function", lambda rows: [saved(_pairs, rows, "jsonl"), f"--config={config}", "--metric=length"])
+    _at_both_sizes("a function", lambda rows: [saved(pairs, rows, "jsonl"), f"--config={config}", "--metric=length"])
 
 
 def length(response: str) -> int:
