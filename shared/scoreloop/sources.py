@@ -1,24 +1,33 @@
 """Rows by their addresses: files, folders, wildcards, tables and the config's queries."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 
 import pyarrow as pa
 
 from scoreloop.core.config import Config
 from scoreloop.core.errors import BadInput, unknown
-from scoreloop.core.source_config import QUERY, split_sheet
+from scoreloop.core.source_config import QUERY, is_remote, split_sheet
 from scoreloop.datasets.combining import chained
 from scoreloop.datasets.files import file_source
 from scoreloop.datasets.objects import arrow_blocks
 from scoreloop.datasets.shaping import unpacked
-from scoreloop.datasets.source import Source
+from scoreloop.datasets.source import Source, named_blocks
 from scoreloop.ports import Ports
 from scoreloop.state import quarantine
+from scoreloop.state.objects import fetched
 
 # What lies beside the data in a folder. Batch jobs write files with no ending, so the data's endings cannot be listed.
 _NOT_DATA = (".md", ".yaml", ".yml", ".py", ".ipynb", ".log", ".html", ".pdf", ".png", ".crc")
+_OPENED_AT_ONCE = 8
+
+
+def _begun(opener: Callable[[], Source]) -> Source:
+    source = opener()
+    blocks = named_blocks(source)
+    return replace(source, blocks=chain(list(islice(blocks, 1)), blocks))
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,10 @@ class Sources:
         openers = [opener for address in addresses for opener in self.openers(address, generation)]
         if len(openers) == 1:
             return openers[0]()
-        return chained(", ".join(addresses), (unpacked(opener()) for opener in openers))
+        # A request to Cloud Storage takes far longer than a small file's rows do.
+        is_slow = len(openers) > _OPENED_AT_ONCE and any(map(is_remote, addresses))
+        sources = fetched(_begun, openers, _OPENED_AT_ONCE) if is_slow else (opener() for opener in openers)
+        return chained(", ".join(addresses), map(unpacked, sources))
 
     def openers(
         self, address: str, generation: int | None = None, may_be_empty: bool = False

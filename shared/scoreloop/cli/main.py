@@ -85,6 +85,8 @@ def _report(cause: str, status: int) -> int:
 def main() -> NoReturn:
     # Imports and rows make many objects and hardly any cycles, so frequent collections find nothing.
     gc.set_threshold(100_000)
+    # OpenBLAS's idle threads would otherwise spin, on processors that the workers need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     status = execute(sys.argv[1:])
     gc.freeze()  # spares a last collection, which takes a tenth of a small run's time

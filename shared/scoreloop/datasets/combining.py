@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple
 
 from scoreloop.core.errors import BadInput, counted, listed, shorten
 from scoreloop.core.nested import found_at, name_key
@@ -11,36 +12,47 @@ from scoreloop.datasets.source import Block, Row, Source, named_blocks, rows_of
 
 # A joined file is held in memory.
 MOST_JOINED_ROWS = 5_000_000
+_FEW_ROWS, _FILES_AT_ONCE = 100, 32
 
 
 def chained(name: str, sources: Iterable[Source]) -> Source:
-    """Each is opened only once the one before it has been read."""
+    """The next source is asked for only once the one before it has been read."""
     notes: list[str] = []
-    current: list[Source] = []
+    lacks_lists = False
 
     def blocks() -> Iterator[Block]:
-        spellings: dict[str, str] = {}
-        parts = []
-        for source in sources:
-            parts.append(source.name.rpartition("/")[2])
-            current[:], own = [source], dict(spellings)
-            for block in named_blocks(source):
-                names = (
-                    list(dict.fromkeys(name for row in block for name in row))
-                    if isinstance(block, list)
-                    else block.column_names
-                )
-                renamed = {name: own[name_key(name)] for name in names if own.get(name_key(name), name) not in names}
-                spellings = {name_key(name): name for name in names if name_key(name)} | spellings
-                yield (
-                    [{renamed.get(key, key): value for key, value in row.items()} for row in rows_of(block)]
-                    if renamed
-                    else block
-                )
-            notes.extend(note for note in source.notes if note not in notes)
-        notes.append(f"It has {counted(len(parts), 'part')}: {listed(parts)}")
+        nonlocal lacks_lists
+        # Staging a block costs as much for ten rows as for hundreds, so small files go together.
+        for (lacks_lists, _, is_small), alike in groupby(_parts(sources, notes), lambda part: part.kind):  # noqa: B007
+            while some := [part.block for part in islice(alike, _FILES_AT_ONCE if is_small else 1)]:
+                yield list(chain.from_iterable(some)) if is_small else some[0]
 
-    return Source(name, blocks(), lambda: current[0].lacks_lists(), notes)
+    return Source(name, blocks(), lambda: lacks_lists, notes)
+
+
+class _Part(NamedTuple):
+    block: Block
+    kind: tuple[bool, list[str], bool]  # whether its format lacks lists, its columns, and whether it is a few rows
+
+
+def _parts(sources: Iterable[Source], notes: list[str]) -> Iterator[_Part]:
+    """A column keeps the spelling that it first had."""
+    spellings: dict[str, str] = {}
+    files, known = list[str](), set[str]()
+    for source in sources:
+        files.append(source.name.rpartition("/")[2])
+        own = dict(spellings)
+        for block in named_blocks(source):
+            names = list(dict.fromkeys(chain.from_iterable(block))) if isinstance(block, list) else block.column_names
+            keys = {} if known.issuperset(names) else {name: name_key(name) for name in names}
+            renamed = {name: own[key] for name, key in keys.items() if own.get(key, name) not in names}
+            spellings = {key: name for name, key in keys.items() if key} | spellings
+            if renamed:
+                block = [{renamed.get(key, key): value for key, value in row.items()} for row in rows_of(block)]
+            known = set(spellings.values()) if keys else known
+            yield _Part(block, (source.lacks_lists(), names, isinstance(block, list) and len(block) <= _FEW_ROWS))
+        notes.extend(note for note in source.notes if note not in notes)
+    notes.append(f"It has {counted(len(files), 'part')}: {listed(files)}")
 
 
 def joined(source: Source, sides: Sequence[Source], on: str) -> Source:

@@ -1,5 +1,6 @@
 """From a source's rows to tables with one column for each role."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -34,9 +35,9 @@ from scoreloop.datasets.source import (
 )
 
 _OR = "<OR>"  # between alternative references
+_OPENS_A_LIST = re.compile(r"\s*\[")
 _PLAIN = {str, type(None)}
 _JSON_TYPES = {type(None), bool, int, float, msgspec.Raw, list, dict}
-_FLAT = {str, *_JSON_TYPES} - {list, dict}
 
 
 class Dataset:
@@ -122,10 +123,7 @@ class Dataset:
 
     def _as_json(self, rows: list[Row]) -> list[bytes]:
         texts = list(map(encoder.encode, rows))
-        may_be_deep = max(map(len, texts)) > 2 * MOST_LEVELS and not _FLAT.issuperset(
-            map(type, chain.from_iterable(map(dict.values, rows)))
-        )
-        if may_be_deep and any(too_deep := list(map(is_too_deep, rows, texts))):
+        if max(map(len, texts)) > 2 * MOST_LEVELS and any(too_deep := list(map(is_too_deep, rows, texts))):
             raise Broken(f"row {self._count + too_deep.index(True) + 1:,}: {TOO_DEEP}")
         return texts
 
@@ -160,7 +158,7 @@ class Dataset:
         if role not in LIST_ROLES:
             return pa.array(values if types <= _PLAIN else list(map(as_text, values)), pa.string())
         parse = role != "reference" or self._source.lacks_lists()
-        if types == {str} and not any((parse and "[" in value) or _OR in value for value in values):
+        if types == {str} and _OR not in "".join(values) and not (parse and any(map(_OPENS_A_LIST.match, values))):
             return pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32), pa.array(values, pa.string()))
         responses = cells.get("response") if role == "reference" else None
         lists = [self._list(role, *cell, parse) for cell in zip(values, responses or [None] * count, strict=True)]

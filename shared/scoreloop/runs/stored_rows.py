@@ -10,10 +10,10 @@ from xxhash import xxh3_128_hexdigest
 from scoreloop.core.records import FORMAT
 from scoreloop.core.results import Result, RunHeader
 from scoreloop.core.roles import INPUT_ROLES, Role
-from scoreloop.core.schema import SCORE, STORED
+from scoreloop.core.schema import SCORE, STATUS_NAMES, STORED
 from scoreloop.core.tables import blank
 from scoreloop.state.plan import Plan
-from scoreloop.state.scores import answered, generated_in, readable
+from scoreloop.state.scores import answered, generated_in, texts_of
 
 _ANSWER: tuple[Role, ...] = ("response", "predicted_trajectory", "prediction", "score")
 
@@ -58,15 +58,26 @@ def _table(kind: str, header: RunHeader, count: int, columns: dict[str, pa.Array
 
 
 def _score_lists(keys: list[str], scores: pa.Table) -> pa.Array:
-    count = len(scores)
-    by_metric = pa.concat_arrays(
-        [
-            pa.StructArray.from_arrays([pa.repeat(key, count), *readable(scores, key).values()], fields=list(SCORE))
-            for key in keys
-        ]
-    )
-    by_row = by_metric.take(np.arange(count * len(keys)).reshape(len(keys), count).T.ravel())
-    return pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32) * len(keys), by_row)
+    count, width = len(scores), len(keys)
+
+    def by_row(part: str) -> np.ndarray:
+        return np.stack([scores[f"{key}/{part}"].to_numpy() for key in keys], axis=1).ravel()
+
+    def texts(part: str) -> pa.Array:
+        parts = [texts_of(scores, key, part) for key in keys]
+        if all(one.null_count == count for one in parts):
+            return pa.nulls(count * width, pa.string())
+        return pa.concat_arrays(parts).take(np.arange(count * width).reshape(width, count).T.ravel())
+
+    fields = [
+        pa.repeat(pa.scalar(keys), count).flatten(),
+        pa.array(by_row("score"), from_pandas=True),
+        pa.array(STATUS_NAMES).take(by_row("status")),
+        texts("explanation"),
+        texts("details"),
+    ]
+    entries = pa.StructArray.from_arrays(fields, fields=list(SCORE))
+    return pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32) * width, entries)
 
 
 def _hashes(rows: pa.Table, roles: tuple[Role, ...]) -> pa.Array:

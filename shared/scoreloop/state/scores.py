@@ -39,15 +39,16 @@ def measurements_of(table: pa.Table, key: str) -> Measurements:
 
 def readable(table: pa.Table, key: str) -> dict[str, pa.Array]:
     """One metric's outcomes as users see them."""
-    details = f"{key}/details"
     return {
         "score": table[f"{key}/score"].combine_chunks(),
         "status": pa.array(STATUS_NAMES).take(table[f"{key}/status"].combine_chunks()),
-        "explanation": table[f"{key}/explanation"].combine_chunks(),
-        "details": table[details].combine_chunks()
-        if details in table.column_names
-        else pa.nulls(len(table), pa.string()),
+        **{part: texts_of(table, key, part) for part in ("explanation", "details")},
     }
+
+
+def texts_of(table: pa.Table, key: str, part: str) -> pa.Array:
+    name = f"{key}/{part}"
+    return table[name].combine_chunks() if name in table.column_names else pa.nulls(len(table), pa.string())
 
 
 def generated_in(table: pa.Table) -> dict[str, pa.Array]:

@@ -1,6 +1,7 @@
 """The small ports of a laptop."""
 
 import glob
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -26,6 +27,17 @@ class QueueBus:
         self.waiting.extend(messages)
 
 
+def _visible_in(folder: Path) -> Iterator[str]:
+    """A folder that cannot be read must not be passed over, with its rows."""
+
+    def refuse(error: OSError) -> None:
+        raise BadInput(f"{error.filename}: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (f"{parent}{os.sep}{name}".removeprefix(f".{os.sep}") for name in names)
+
+
 class LocalFiles:
     """And, through `cloud`, whatever has an address."""
 
@@ -37,16 +49,13 @@ class LocalFiles:
             return self._cloud.files(address)
         path = Path(address).expanduser()
         if path.is_dir():
-            found = [
-                file
-                for file in path.rglob("*")
-                if not any(part.startswith(".") for part in file.relative_to(path).parts)
-            ]
+            found = list(_visible_in(path))
         elif "*" in address and not path.exists():
-            found = list(map(Path, glob.glob(glob.escape(str(path)).replace("[*]", "*"), recursive=True)))  # noqa: PTH207
+            found = glob.glob(glob.escape(str(path)).replace("[*]", "*"), recursive=True)  # noqa: PTH207
         else:
             return {address: None}
-        return dict.fromkeys(sorted(str(file) for file in found if file.is_file() and is_data_file(file.name)))
+        files = filter(os.path.isfile, found)
+        return dict.fromkeys(sorted(file for file in files if is_data_file(file.rpartition(os.sep)[2])))
 
     def table(self, address: str, check: Callable[[Sequence[str]], None]) -> "Iterator[pa.RecordBatch]":
         return self._cloud.table(address, check)
