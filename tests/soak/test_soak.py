@@ -19,7 +19,7 @@ from scoreloop.ports import utc_now
 from scoreloop.remedies import people
 from scoreloop.state import dead_letters, ledger
 from scoreloop.state.endings import ended, ended_ids
-from scoreloop.state.open_work import open_ids
+from scoreloop.state.open_work import RETRY_AFTER, open_ids
 from scoreloop.wiring.cloud import cloud_ports
 from tests.soak.weather import Weather, grade
 from tests.support.cloud import bigquery, publish, upload
@@ -34,7 +34,9 @@ from tests.support.scenarios import SCENARIOS, Notify, routes
 pytestmark = pytest.mark.soak
 
 RUNS, ALERTS = 240, 104
-STORMY_SECONDS, SECONDS_TO_RECOVER = 500, 600
+STORMY_SECONDS = 500
+# Whatever only the sweep takes up again waits that long.
+SECONDS_TO_RECOVER = RETRY_AFTER.total_seconds() + 180
 
 
 class Work:
@@ -79,7 +81,7 @@ class Work:
 
 def test_nothing_is_lost_doubled_or_left_unfinished(cloud, data_bucket, tmp_path):
     config = tmp_path / "scoreloop.yaml"
-    with ModelServer() as models, Hooks() as hooks, Relay(senders=24) as relay, ExitStack() as stack:
+    with ModelServer() as models, Hooks() as hooks, Relay(senders=24, doubled=0.3) as relay, ExitStack() as stack:
         scenarios = [kind(f"soak-{n}", cloud, hooks) for n, kind in enumerate(islice(cycle(SCENARIOS), ALERTS))]
         config.write_text(json.dumps(settings(models, hooks, scenarios)))
         stack.enter_context(patch.dict(os.environ, {"HOOK_KEY": SIGNING_KEY} | data_bucket))
@@ -91,7 +93,7 @@ def test_nothing_is_lost_doubled_or_left_unfinished(cloud, data_bucket, tmp_path
                 marked = Loop(config, project=DEPLOYMENT.project).mark_stable(scenario.name, scenario.stable)
                 assert marked.outcome == "done"
 
-        killer = Killer(running.servers, dict.fromkeys(running.servers, 8), chance=0.01)
+        killer = Killer(running.servers, dict.fromkeys(running.servers, 8), chance=0.02)
         stack.callback(killer.stop)
         relay.disorderly, relay.on_delivery = True, killer
         work, weather, start = Work(scenarios), Weather(running, models, killer, config, tmp_path), time.monotonic()

@@ -36,9 +36,9 @@ class _Push(BaseHTTPRequestHandler):
 class Relay(ThreadingHTTPServer):
     request_queue_size = 1024
 
-    def __init__(self, senders=8):
+    def __init__(self, senders=8, doubled=1.0):
         super().__init__(("127.0.0.1", 0), _Push)
-        self.disorderly = False
+        self.disorderly, self._doubled = False, doubled
         # Called as each message is passed on, with the function's port.
         self.on_delivery = lambda port: None
         self.replies = Counter()
@@ -66,19 +66,20 @@ class Relay(ThreadingHTTPServer):
         return 204
 
     def _later(self, seconds, port, envelope):
-        self._timetable.enter(seconds, 0, self._senders.submit, (self._send_twice, port, envelope))
+        self._timetable.enter(seconds, 0, self._senders.submit, (self._send, port, envelope))
 
     def _keep_time(self):
         while not self._closed.wait(0.02):
             self._timetable.run(blocking=False)
 
-    def _send_twice(self, port, envelope):
+    def _send(self, port, envelope):
         self.on_delivery(port)
         twin = envelope | {"message": envelope["message"] | {"messageId": str(self._random.getrandbits(60))}}
+        copies = [envelope, twin] if self._random.random() < self._doubled else [envelope]
         with ThreadPoolExecutor(2) as pool:
-            statuses = list(pool.map(post, [port] * 2, [envelope, twin]))
+            statuses = list(pool.map(post, [port] * 2, copies))
         self.replies.update(statuses)
-        if statuses != [204, 204]:
+        if set(statuses) != {204}:
             self._later(1 + self._random.random() * 2, port, envelope)
 
     def stop(self):
