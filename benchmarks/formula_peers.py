@@ -1,20 +1,22 @@
 """Runs in the peers' environment. Only their scoring is timed: not their imports, nor reading or storing rows."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 _ROUGES = ["rouge1", "rouge2", "rougeL"]
 Scorer = Callable[[list[str], list[str]], list[float]]
 
 
-def reference(tokenizer: str) -> Scorer:
+def reference(tokenizer: str, words: object = None) -> Scorer:
     from rouge_score.rouge_scorer import RougeScorer
     from sacrebleu.metrics import BLEU, CHRF
 
-    rouge, bleu, chrf = RougeScorer(_ROUGES), BLEU(effective_order=True, tokenize=tokenizer), CHRF()
+    rouge, bleu, chrf = RougeScorer(_ROUGES, tokenizer=words), BLEU(effective_order=True, tokenize=tokenizer), CHRF()
 
     def score(responses: list[str], references: list[str]) -> list[float]:
         scores = []
@@ -25,6 +27,11 @@ def reference(tokenizer: str) -> Scorer:
         return scores
 
     return score
+
+
+def unicode(tokenizer: str) -> Scorer:
+    """rouge-score drops every Chinese character, and so scores nothing, unless it is told how to split them."""
+    return reference(tokenizer, SimpleNamespace(tokenize=re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+").findall))
 
 
 def compiled(tokenizer: str) -> Scorer:
@@ -46,7 +53,7 @@ def compiled(tokenizer: str) -> Scorer:
 
 if __name__ == "__main__":
     peer, path, tokenizer = sys.argv[1:]
-    scorer = {"reference": reference, "compiled": compiled}[peer](tokenizer)
+    scorer = {"reference": reference, "unicode": unicode, "compiled": compiled}[peer](tokenizer)
     rows = [json.loads(line) for line in Path(path).read_bytes().splitlines()]
     responses, references = ([row[role] for row in rows] for role in ("response", "reference"))
     wall, cpu = time.perf_counter(), time.process_time()

@@ -12,6 +12,7 @@ _PEERS = str(Path(__file__).with_name("formula_peers.py"))
 # Each peer's name, the speed-up that we aim for, and how many rows it is timed on.
 _SAMPLES = {
     "reference": ("rouge-score + sacrebleu", 20, {"short": 8000, "long": 1000, "chinese": 8000}),
+    "unicode": ("the same, with ROUGE on Chinese words", 20, {"chinese": 4000}),
     "compiled": ("rouge-score-rs + bleuscore + fastchrf", 3, {"short": 50_000, "long": 8000}),
 }
 

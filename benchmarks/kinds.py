@@ -147,5 +147,7 @@ def classifiers() -> None:
     for name, one in (("scoreloop run", ours), ("pandas + scikit-learn", theirs)):
         print(f"  {name:<24}{one.wall:6.2f} s wall {one.cpu:6.2f} s CPU {one.mebibytes:5.0f} MiB")
     print(f"  {ratio:.1f}x {against('2x', ratio >= 2)}")
+    least = fastest([timed_run(path, "--metric=accuracy") for _ in range(3)])
+    print(f"  {'with accuracy alone':<24}{least.wall:6.2f} s wall {least.cpu:6.2f} s CPU {least.mebibytes:5.0f} MiB")
     large = timed_run(saved(census, 10_000_000, "csv"), *options)
     print(f"  {'on ten times as many':<24}{large.wall:6.2f} s wall {large.cpu:6.2f} s CPU {large.mebibytes:5.0f} MiB")

@@ -79,13 +79,15 @@ def _called(data: Any, home: str = "called") -> float:
 
 def shapes() -> None:
     print("\nFive formula metrics: the command and evaluate() at the given size, and both at ten times it")
+    paths = {f"{size:,} {name}": (path_of(size), path_of(10 * size)) for name, (size, path_of) in _SHAPES.items()}
+    # Before this process grows, since a child's peak memory starts from its parent's.
+    commands = {path: timed_run(path, *_OPTIONS) for both in paths.values() for path in both}
     _called(workload("short", 100))
-    for name, (size, path_of) in _SHAPES.items():
-        print(f"  {f'{size:,} {name}':<38}", end="")
-        for path in map(path_of, (size, 10 * size)):
-            command = timed_run(path, *_OPTIONS)
-            print(f"{command.wall:7.2f} s {_called(path):6.2f} s {command.mebibytes:4.0f} MiB", end="", flush=True)
-        print()
+    for name, both in paths.items():
+        figures = (
+            f"{commands[one].wall:7.2f} s {_called(one):6.2f} s {commands[one].mebibytes:4.0f} MiB" for one in both
+        )
+        print(f"  {name:<38}", *figures, flush=True)
         shutil.rmtree(WORK / "called")
     for size in (100, 10_000, 100_000):
         print(f"  evaluate() on a list of {size:,} dicts: {min(_called(list(pairs(size))) for _ in range(2)):.3f} s")
