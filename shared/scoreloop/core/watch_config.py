@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from scoreloop.core import addresses
-from scoreloop.core.addresses import written_as
+from scoreloop.core.addresses import EndpointName, ModelName, written_as
 from scoreloop.core.model_config import DailyBudget
 from scoreloop.core.records import Section, as_list
 from scoreloop.core.remedy_config import LabelValue
@@ -65,8 +64,8 @@ class Watch(Section):
     log: Literal["endpoint", "gemini"] | None = None
     time_column: ColumnPath = ""  # which a `log` gives
     version_column: ColumnPath | None = None
-    model: addresses.ModelName | None = None
-    endpoints: Annotated[list[addresses.EndpointName], BeforeValidator(as_list)] = []
+    model: ModelName | None = None
+    endpoints: Annotated[list[EndpointName], BeforeValidator(as_list)] = []
     features: _Names = []  # the names of an instance that is a list
     window_minutes: int = Field(default=60, ge=1, le=7 * 1440)
     late_minutes: float = Field(default=10, ge=0, le=7 * 1440)
