@@ -121,7 +121,7 @@ def simulated(
                 highest=kind.highest,
             )
         },
-        waves=[] if waves is None else [Wave(rows=count, shards=[0]) for count in np.bincount(waves)[:-1]],
+        waves=[] if waves is None else [Wave(rows=count, shards=[0]) for count in np.bincount(waves)[:-1].tolist()],
         sampled=keys,
     )
     plan = Plan(

@@ -52,5 +52,5 @@ def fastest(timings: list[Timing]) -> Timing:
     return min(timings, key=lambda timing: timing.wall)
 
 
-def against(target: str, met: bool) -> str:
+def against(target: str, met: object) -> str:
     return f"(target {target}: {'met' if met else 'MISSED'})"

@@ -37,7 +37,8 @@ def _bleu(statistics: Floats, effective_order: bool) -> Floats:
     logs = np.log(ratio(smoothed, totals), out=np.zeros(totals.shape), where=present)
     brevity = np.minimum(1 - ratio(statistics[:, _REFERENCE_LENGTH], totals[:, 0]), 0)
     defined = matches.any(axis=1) & (effective_order | present.all(axis=1))
-    return np.minimum(np.exp(brevity + ratio(logs.sum(axis=1), present.sum(axis=1))), 1) * defined
+    mean_log = ratio(np.asarray(logs.sum(axis=1)), present.sum(axis=1))
+    return np.minimum(np.exp(np.add(brevity, mean_log)), 1) * defined
 
 
 def _tokenizer_for(profile: Profile) -> BleuTokenizer:

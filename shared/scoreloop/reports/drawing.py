@@ -35,7 +35,7 @@ def distribution(ours: Floats, theirs: Floats | None) -> list[dict[str, Any]]:
             for low, high in zip(starts, [*starts[1:], levels[-1]], strict=True)
         ]
 
-    def counts(values: Floats) -> list[float]:
+    def counts(values: Floats) -> Sequence[float]:
         return np.bincount(np.searchsorted(starts, values, "right") - 1, minlength=len(starts)).tolist()
 
     return bars(names, counts(ours), None if theirs is None else counts(theirs))

@@ -35,7 +35,7 @@ def why_no_value(tally: Tally) -> str | None:
 
 
 def why_unfinished(tally: Tally) -> str | None:
-    count = tally.counts[Status.UNJUDGED]
+    count = int(tally.counts[Status.UNJUDGED])
     return f"{counted(count, 'row')} went unjudged ({tally.reasons[Status.UNJUDGED]})" if count else None
 
 

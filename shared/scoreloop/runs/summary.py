@@ -81,7 +81,7 @@ def _summary(plan: Plan, key: str, samples: Samples, confidence: float, notes: l
             notes.append(f"{key} has no {'corrected estimate' if found else 'agreement with people'}: {fault}")
     slices = {
         column: {
-            value: SliceSummary(scored=sample.tally.counts[Status.SCORED], **_figures(sample, confidence))
+            value: SliceSummary(scored=int(sample.tally.counts[Status.SCORED]), **_figures(sample, confidence))
             for value, sample in sorted(some.items())
         }
         for column, some in samples.slices.items()
