@@ -50,7 +50,10 @@ def rolled_back_at(random: Random, old: float, new: float, looks: list[int], sig
     sides = random.random((signals, 2, looks[-1])) < old
     sides[0, 0] = random.random(looks[-1]) < new
     for rows in looks:
-        pairs = {str(name): (new[:rows].tolist(), old[:rows].tolist()) for name, (new, old) in enumerate(sides)}
+        pairs = {
+            str(name): (new[:rows].astype(float).tolist(), old[:rows].astype(float).tolist())
+            for name, (new, old) in enumerate(sides)
+        }
         if any(one.worse for one in contests(pairs, 0.05)):
             return rows
     return np.inf

@@ -46,7 +46,7 @@ def _add_weights(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) 
         weights = weights.reshape(tensor["shape"])
         if heads := rotated.get(name.split(".")[-2]):
             # Transformers rotates a head's two halves against each other; llama.cpp rotates adjacent pairs.
-            weights = weights.reshape(heads, 2, -1, len(weights[0])).swapaxes(1, 2).reshape(weights.shape)
+            weights = weights.reshape(heads, 2, -1, weights.size // len(weights)).swapaxes(1, 2).reshape(weights.shape)
         kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
 
