@@ -104,7 +104,8 @@ def evaluate(
     """Score a dataset, store the run and check its gates.
 
     Args:
-        data: One or more paths or addresses, a list of dicts, a DataFrame or an Arrow table. By default the suite's.
+        data: One or more paths or addresses, a list of dicts, a dict of columns, a DataFrame or an Arrow table.
+            By default the suite's.
         metrics: Such as `"rouge_l:stem=true"`, or functions. They replace the suite's. By default, free ones that fit.
         gates: Such as `"rouge_l>=0.3"`. They add to the suite's.
         dry_run: Return an estimate of calls and cost, and call and store nothing.
