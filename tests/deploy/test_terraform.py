@@ -112,6 +112,8 @@ def test_no_other_module_reads_a_setting():
     }
     assert readers == {
         *("core/topology.py", "wiring/http.py"),  # the test above
+        "adapters/google/identity.py",  # one that Cloud Run sets
+        "core/scrubbing.py",  # any, to keep it out of what is stored
         "cli/main.py",  # which no function runs
         "core/yaml_file.py",  # packaging fills in the variables
         *("models/credentials.py", "models/resolve.py", "adapters/web/exchange.py"),  # `check --deploy` names these

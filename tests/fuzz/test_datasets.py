@@ -77,7 +77,7 @@ BINARY = [
 OBJECTS = [
     *(b"\xff", b"a", bytearray(b"a"), {1, "a"}, (1, 2), {1: 2}, {(1, 2): 3}, {None: 1}, 1j, range(2), 10**5000),
     *(Decimal("NaN"), Decimal("1.10"), Decimal("Infinity"), datetime.max, timedelta.min, pd.NA, pd.NaT, int),
-    *(np.float32(0.1), np.array(1), np.array([[1, 2]]), np.datetime64("NaT"), np.str_("a"), np.longdouble(1)),
+    *(np.float32(0.1), np.array(1), np.array([[1, 2]]), np.datetime64("NaT", "s"), np.str_("a"), np.longdouble(1)),
 ]
 
 

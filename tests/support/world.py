@@ -94,9 +94,9 @@ def _is_versioned(key, data):
     """A mark has no content, a report is made anew from records, and a sample's rows have a record beside them."""
     if not data or key.endswith(("/report.html", ".jsonl")):
         return True
-    return (
-        pq.read_schema(io.BytesIO(data)).metadata[b"format"] == b"1" if data[:4] == b"PAR1" else b'"format":1' in data
-    )
+    if data.startswith(b"PAR1"):
+        return pq.read_schema(io.BytesIO(data)).metadata[b"format"] == b"1"
+    return json.loads(data).get("format") == 1
 
 
 class World:

@@ -29,7 +29,9 @@ class SqliteCache:
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self._path, _LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")) as database:
+            with closing(
+                sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS, isolation_level="IMMEDIATE")
+            ) as database:
                 database.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply BLOB)")
                 yield database
         except sqlite3.Error as error:
