@@ -174,8 +174,8 @@ def _calls(bench: _Bench) -> None:
     print()
     with bench.running(proxied=True) as servers:
         bench.deliver(servers, Topic.UPLOADS, short(20_000))
-        for _ in ("to warm up", "to count"):
-            count("An idle tick", Topic.TICKS, [(b"tick", {})])
+        bench.deliver(servers, Topic.TICKS, [(b"tick", {})])
+        count("A tick that only wakes watches", Topic.TICKS, [(b"tick", {})])
         for rows in (1_000, 10_000, 100_000):
             count(f"{rows:,} short rows", Topic.UPLOADS, short(rows))
         for title, source, rows in (

@@ -24,6 +24,6 @@ SIZES = {
     "on_alert": Size(512, 16, 5, 300),
     "advance_remedy": Size(1024, 16, 5, 600),
     "send_notice": Size(256, 16, 5, 300),
-    "watch_traffic": Size(2048, 4, 10, 600, runs_team_code=True),
+    "watch_traffic": Size(4096, 4, 10, 600, runs_team_code=True),
     "sweep": Size(512, 16, 2, 300),
 }

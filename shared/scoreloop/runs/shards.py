@@ -1,6 +1,7 @@
 """score_shard: scores some rows, and writes them to a warehouse stream that waits for the commit."""
 
 import logging
+import random
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from scoreloop.state.plan import Plan
 from scoreloop.state.runs import RunState
 from scoreloop.state.scores import in_order
 from scoreloop.state.study import WAVE
+
+_SHARDS_TO_A_LOOK = 20
 
 
 def score_shard(ports: Ports, shard: Shard) -> None:
@@ -60,8 +63,10 @@ def _is_due(run: RunState, plan: Plan, piece: Shard) -> bool:
 def _was_last(run: RunState, plan: Plan, piece: Shard) -> bool:
     if piece.wave is not None:
         return not run.unfinished_in(plan, piece.wave)
-    # Whichever shard ends last sees every marker. Looking at one of them first saves most shards a listing.
-    return bool(run.streams(0, plan.shards[-1])) and not run.unfinished_shards(plan)
+    # Whichever shard ends last sees every marker. Looking at a few first leaves only some dozens of shards to list
+    # them all, in whatever order they end, so the pages listed grow no faster than the shards.
+    few = [plan.shards[-1], *random.sample(plan.shards, len(plan.shards) // _SHARDS_TO_A_LOOK)]
+    return all(run.streams(0, shard) for shard in few) and not run.unfinished_shards(plan)
 
 
 def _score(ports: Ports, run: RunState, plan: Plan, piece: Shard) -> None:
