@@ -12,9 +12,10 @@ from scoreloop.deploy.tables import columns
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def _home():
-    shutil.unpack_archive(HERE / "home-1.zip")
+# Format 1 may leave its version out of Parquet files, commits and cached replies. The second home has it in all.
+@pytest.fixture(params=["home-1.zip", "home-1-marked.zip"])
+def _home(request):
+    shutil.unpack_archive(HERE / request.param)
     yield
     sys.modules.pop("team", None)
 
