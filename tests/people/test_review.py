@@ -135,3 +135,10 @@ def test_doubtful_rows_do_not_feed_the_corrected_estimate(cli):
     # The doubtful rows that chance also picked are in the sample.
     assert found.corrected.labels_value == pytest.approx(np.mean([row["your_label"] for row in seen]), abs=0.15)
     assert found.corrected.low < 3.8 < found.corrected.high
+
+
+def test_an_empty_sheet_is_refused(cli):
+    evaluate([{"response": "a", "reference": "a"}], "exact_match")
+    Path("sheet.csv").write_text("ticket,your_label\n")
+    printed = cli("review", "--import=sheet.csv")
+    assert (printed.status, printed.err) == (2, "scoreloop: sheet.csv: empty; it has no rows\n")

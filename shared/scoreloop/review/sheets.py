@@ -40,6 +40,7 @@ def read_sheet(deck: Labelling, rows: Iterable[Row], name: str) -> int:
     keys = [key for key, _ in deck.card(0).choices]
     spellings = {spelling: key for key in keys for spelling in (key, f"{key}.0")}
     spellings |= {word: key for word, key in _WORDS.items() if key in keys}
+    number = 0
     for number, row in enumerate(rows, 1):
         cells = {name_key(column): (as_text(cell) or "").strip().lower() for column, cell in row.items()}
         if not cells.keys() >= {name_key(TICKET), name_key(LABEL)}:
@@ -53,6 +54,8 @@ def read_sheet(deck: Labelling, rows: Iterable[Row], name: str) -> int:
             raise BadInput(f"{name}, row {number}: the label {shorten(given)} is none of {listed(keys, 11)}")
         if answers.setdefault(places[ticket], spellings[given]) != spellings[given]:
             raise BadInput(f"{name}, row {number}: an earlier row has this ticket and another label")
+    if not number:
+        raise BadInput(f"{name}: empty; it has no rows")
     new = {place: key for place, key in answers.items() if deck.card(place).chosen != key}
     for place, key in new.items():
         deck.answer(place, key, {})
