@@ -80,7 +80,6 @@ def _called(data: Any, home: str = "called") -> float:
 def shapes() -> None:
     print("\nFive formula metrics: the command and evaluate() at the given size, and both at ten times it")
     paths = {f"{size:,} {name}": (path_of(size), path_of(10 * size)) for name, (size, path_of) in _SHAPES.items()}
-    # Before this process grows, since a child's peak memory starts from its parent's.
     commands = {path: timed_run(path, *_OPTIONS) for both in paths.values() for path in both}
     _called(workload("short", 100))
     for name, both in paths.items():

@@ -1,17 +1,16 @@
 """Wall time, CPU time and memory of whole processes."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 WORK = Path(__file__).parents[1] / ".bench"
 PEER_PYTHON = str(WORK / "peers" / "bin" / "python")
+_LAUNCHER = str(Path(__file__).with_name("launcher.py"))
 SCORELOOP = str(Path(sys.executable).with_name("scoreloop"))
 
 
@@ -27,16 +26,12 @@ class Timing:
 
 
 def timed(*command: str, status: int = 0) -> Timing:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, ending, usage = os.wait4(process.pid, 0)
-    wall = time.perf_counter() - start
-    if os.waitstatus_to_exitcode(ending) != status:
+    done = subprocess.run([sys.executable, "-S", _LAUNCHER, *command], stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode != status:
         raise RuntimeError(f"{command} failed")
-    kibibytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    return Timing(wall, usage.ru_utime + usage.ru_stime, kibibytes / 1024, output)
+    output, _, used = done.stdout.rpartition("\n")
+    wall, cpu, mebibytes = map(float, used.split())
+    return Timing(wall, cpu, mebibytes, output)
 
 
 def timed_run(*arguments: str) -> Timing:

@@ -12,7 +12,7 @@ def test_a_run_that_finish_run_could_not_hold_is_rejected_before_it_is_scored(tm
         world.request({"rows": rows, "metrics": [metric], "request_id": metric})
     ends = {one.status: one.reason for one in world.drain().results()}
     assert ends.keys() == {"completed", "rejected"}
-    assert ends["rejected"].startswith("a deployment can summarise 8,192 rows of auc_roc, and there are 10,000")
+    assert ends["rejected"].startswith("a deployment can summarise 5,957 rows of auc_roc, and there are 10,000")
     assert evaluate(rows, "auc_roc").status == "completed"
 
 

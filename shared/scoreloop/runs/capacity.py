@@ -7,7 +7,7 @@ from scoreloop.state.plan import Plan
 # A result has some 300 bytes for each, and must fit in a Pub/Sub message of 10 MB.
 _MOST_SLICE_FIGURES = 20_000
 # Of one metric's numbers, while its value and interval are worked out. From the benchmark's peak memory.
-_WORKING_COPIES = 7
+_WORKING_COPIES = 10
 _IDLE_MEBIBYTES = 400
 
 
