@@ -47,7 +47,7 @@ def test_a_fault_that_no_call_can_pass_stops_the_run_at_once(server, cli, say, c
     assert (printed.status, printed.err.count("\n")) == (4, 1)
     assert cause in printed.err
     assert "sk-ab" not in printed.err
-    assert len(server.calls) <= 256
+    assert len(server.calls) <= 512
 
 
 def test_a_server_that_is_not_there_stops_the_run(server):

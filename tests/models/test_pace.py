@@ -48,8 +48,8 @@ def simulate(accepts, seconds, clients=1, retry_after=None, delay=0.03):
         else:
             refused += 1
             on_the_way.append((now, client))
-        # Until the first refusal, the window holds a client to about 256 calls in a fifth of a second.
-        next_start[client] = now + 1 / (paces[client].rate or 1280)
+        # Until the first refusal, the window holds a client to about 512 calls in a fifth of a second.
+        next_start[client] = now + 1 / (paces[client].rate or 2560)
     return accepted, refused / (accepted + refused)
 
 

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable
 from statistics import fmean
 
-_FIRST_WINDOW = 256
+_FIRST_WINDOW = 512
 _FASTEST, _SLOWEST = 4000.0, 0.5  # calls a second
 _USUAL_REFUSALS = 0.1
 _ROUND_SECONDS, _ROUND_CALLS = 0.5, 8
