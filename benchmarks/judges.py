@@ -25,6 +25,7 @@ _QUOTA = 50
 _OURS = """
 import gc, json, sys, time
 import scipy.special, scoreloop.api, scoreloop.judges.graded, scoreloop.models.http, scoreloop.runs.calling
+import scoreloop.announce.run_ended, scoreloop.runs.finishing, scoreloop.runs.shards
 url, path, home = sys.argv[1:]
 gc.collect()  # of what the imports left
 wall, cpu = time.perf_counter(), time.process_time()

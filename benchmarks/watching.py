@@ -21,8 +21,9 @@ def drift() -> None:
     ours, theirs = (fastest(list(timings)) for timings in zip(*turns, strict=True))
     if not {name for name, one in ours.json()["features"].items() if one["drifted"]} == _SHIFTED == set(theirs.json()):
         raise RuntimeError("other columns drifted than those that were shifted")
+    large = fastest([_ours(_files(10**7)) for _ in range(2)])
     print("\nDrift of 1,000,000 rows by 20 columns against as many, from Parquet, whole processes")
-    for name, one in (("scoreloop", ours), ("Evidently", theirs), ("on ten times as many", _ours(_files(10**7)))):
+    for name, one in (("scoreloop", ours), ("Evidently", theirs), ("on ten times as many", large)):
         print(f"  {name:<24}{one.wall:6.2f} s wall {one.cpu:6.2f} s CPU {one.mebibytes:5.0f} MiB")
     speed, memory = theirs.wall / ours.wall, ours.mebibytes / theirs.mebibytes
     print(f"  {speed:.1f}x {against('25x', speed >= 25)}, {memory:.2f} of its memory {against('0.2', memory <= 0.2)}")
