@@ -122,7 +122,9 @@ def test_a_spreadsheet(cli):
     assert stored().reviewed("latest").metrics["groundedness"].corrected.labels == 50
 
 
-def test_doubtful_rows_do_not_feed_the_corrected_estimate(cli):
+@pytest.mark.parametrize("seed", range(4))
+def test_doubtful_rows_do_not_feed_the_corrected_estimate(cli, monkeypatch, seed):
+    monkeypatch.setattr("scoreloop.runs.reviewed.stable_id", lambda run_id: str(seed))
     rows = [{"response": f"case {n}"} for n in range(200)]
     evaluate(rows, "coherence", judge=lambda text: {"explanation": "", "score": 3 + 2 * is_good(text)})
     for draw, rows in (("doubtful", 80), ("random", 30)):
@@ -133,7 +135,8 @@ def test_doubtful_rows_do_not_feed_the_corrected_estimate(cli):
         if draw == "doubtful":
             assert ({row["your_label"] for row in seen}, found.agreement.rows, found.corrected) == ({2}, 80, None)
     # The doubtful rows that chance also picked are in the sample.
-    assert found.corrected.labels_value == pytest.approx(np.mean([row["your_label"] for row in seen]), abs=0.15)
+    assert found.corrected.labels == 30
+    assert found.corrected.labels_value == pytest.approx(np.mean([row["your_label"] for row in seen]))
     assert found.corrected.low < 3.8 < found.corrected.high
 
 

@@ -44,7 +44,7 @@ class Labelling:
             order = order[np.argsort(np.abs(self.reviewed.judge[order] - middle), kind="stable")]
         self.positions: list[int] = order[:rows].tolist()
         self._rows = rows_at(run, plan, self.positions)
-        self._given = {label.position: label.score for label in self.reviewed.labels}
+        self._given = {label.position: label for label in self.reviewed.labels}
         self._done = self._given.keys() & self.positions
 
     def __len__(self) -> int:
@@ -66,16 +66,29 @@ class Labelling:
         if place >= len(self):
             return card
         position = self.positions[place]
-        chosen = (key for key, (_, score) in self._choices(position).items() if score == self._given.get(position))
+        given = self._given.get(position)
+        chosen = (key for key, (_, score) in self._choices(position).items() if given and score == given.score)
         return card.model_copy(update={"texts": self._texts(position), "chosen": next(chosen, None)})
 
     def answer(self, place: int, key: str, edits: Mapping[str, str]) -> None:
-        position, reviewed = self.positions[place], self.reviewed
+        self.label(place, key)
+        self.reach(self.first_open(place) - 1)
+
+    def label(self, place: int, key: str) -> None:
+        position = self.positions[place]
         score = self._choices(position)[key][1]
-        label = Label(position=position, score=score, draw=self.draw, by=self._by, at=self._ports.now())
-        add_label(self._ports.store, reviewed.run.run_id, reviewed.key, label)
-        self._given[position] = score
-        self._done.add(position)
+        self._keep(Label(position=position, score=score, draw=self.draw, by=self._by, at=self._ports.now()))
+
+    def reach(self, place: int) -> None:
+        """The review has got to this labelled row. Without that, a random sample could never end on a doubtful one."""
+        passed = self._given[self.positions[place]]
+        if self.draw == "random" and passed.draw == "doubtful":
+            self._keep(passed.model_copy(update={"draw": "random", "at": self._ports.now()}))
+
+    def _keep(self, label: Label) -> None:
+        add_label(self._ports.store, self.reviewed.run.run_id, self.reviewed.key, label)
+        self._given[label.position] = label
+        self._done.add(label.position)
 
     def _choices(self, position: int) -> dict[str, tuple[str, float]]:
         scale = self.reviewed.scale

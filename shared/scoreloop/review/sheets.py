@@ -58,7 +58,9 @@ def read_sheet(deck: Labelling, rows: Iterable[Row], name: str) -> int:
         raise BadInput(f"{name}: empty; it has no rows")
     new = {place: key for place, key in answers.items() if deck.card(place).chosen != key}
     for place, key in new.items():
-        deck.answer(place, key, {})
+        deck.label(place, key)
+    if answers:
+        deck.reach(max(answers))
     return len(new)
 
 
