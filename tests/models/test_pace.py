@@ -32,7 +32,7 @@ def per_minute(limit):
 
 
 def simulate(accepts, seconds, clients=1, retry_after=None, delay=0.03):
-    """The calls accepted, and the share refused. A refusal takes `delay` to arrive."""
+    """The calls accepted, and the share refused of those sent once a refusal has come, which takes `delay`."""
     paces, next_start, on_the_way = [Pace() for _ in range(clients)], [0.0] * clients, deque()
     accepted = refused = 0
     while (now := min(next_start)) < seconds:
@@ -46,9 +46,9 @@ def simulate(accepts, seconds, clients=1, retry_after=None, delay=0.03):
         if accepts(now):
             accepted += 1
         else:
-            refused += 1
+            refused += paces[client].rate is not None
             on_the_way.append((now, client))
-        # Until the first refusal, the window holds a client to about 512 calls in a fifth of a second.
+        # Until the first refusal, only the window holds it: to 512 calls in a fifth of a second.
         next_start[client] = now + 1 / (paces[client].rate or 2560)
     return accepted, refused / (accepted + refused)
 
@@ -67,7 +67,7 @@ def test_refusals_that_come_late_are_not_blamed_on_later_calls(delay):
 def test_a_token_bucket_is_used_with_few_refusals(rate, burst, clients):
     accepted, refused = simulate(bucket(lambda now: rate, burst), 60, clients)
     assert accepted >= 0.9 * rate * 60
-    assert refused < (0.2 if clients == 1 else 0.25)  # each client opens with a burst of its own
+    assert refused < 0.2
 
 
 @pytest.mark.parametrize(("burst", "used"), [(5, 0.65), (50, 0.9)])
