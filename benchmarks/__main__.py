@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import decisions, formulas, functions, judges, kinds, remedies, reports, shapes, watching
+from benchmarks import commands, decisions, formulas, functions, judges, kinds, remedies, reports, shapes, watching
 from benchmarks.workloads import DATA
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "ten-million": shapes.ten_million,
     "shapes": shapes.shapes,
     "history": shapes.history,
+    "commands": commands.commands,
     "readers": kinds.readers,
     "metrics": kinds.metrics,
     "classifiers": kinds.classifiers,
