@@ -3,11 +3,12 @@ CONFIG ?= $(firstword $(wildcard scoreloop.yaml) examples/scoreloop.yaml)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 COMPILE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
+SIDE_BY_SIDE := --jobs=2 $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 
 # Nothing but a deployment may look for the credentials of a Google machine.
 demo demo-loop test stack soak real-judge bench: export NO_GCE_CHECK := true
 
-.PHONY: demo demo-loop test test-stack test-local lint tools stack soak real-judge bench pins package deploy destroy
+.PHONY: demo demo-loop test test-tools test-stack test-local lint tools stack soak real-judge bench pins package deploy destroy
 
 demo: .venv/run.installed
 	$(BIN)/scoreloop run examples/support_answers.jsonl --config examples/scoreloop.yaml --suite support
@@ -18,9 +19,12 @@ demo-loop: tools
 	@$(BIN)/python -m infra.local.demo_loop
 
 # Without the emulators, the tests that need them skip with the reason, or fail if CI=true.
-test: lint .tools/pipelines/installed
+test: .venv/test.installed
+	@$(MAKE) $(SIDE_BY_SIDE) lint test-tools
+	@$(MAKE) $(SIDE_BY_SIDE) --keep-going test-stack test-local
+
+test-tools: .tools/pipelines/installed
 	-$(BIN)/python -m infra.local.tools --chromium
-	@$(MAKE) --keep-going --jobs=2 $(if $(filter output-sync,$(.FEATURES)),--output-sync) test-stack test-local
 
 # Side by side, since the emulators' tests mostly wait.
 test-stack:
