@@ -8,7 +8,7 @@ SIDE_BY_SIDE := --jobs=2 $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 # Nothing but a deployment may look for the credentials of a Google machine.
 demo demo-loop test stack soak real-judge bench: export NO_GCE_CHECK := true
 
-.PHONY: demo demo-loop test test-tools test-stack test-local lint tools stack soak real-judge bench pins package deploy destroy
+.PHONY: demo demo-loop test test-tools test-stack test-local test-fuzz lint tools stack soak real-judge bench pins package deploy destroy
 
 demo: .venv/run.installed
 	$(BIN)/scoreloop run examples/support_answers.jsonl --config examples/scoreloop.yaml --suite support
@@ -21,7 +21,7 @@ demo-loop: tools
 # Without the emulators, the tests that need them skip with the reason, or fail if CI=true.
 test: .venv/test.installed
 	@$(MAKE) $(SIDE_BY_SIDE) lint test-tools
-	@$(MAKE) $(SIDE_BY_SIDE) --keep-going test-stack test-local
+	@$(MAKE) $(SIDE_BY_SIDE) --keep-going test-stack test-local test-fuzz
 
 test-tools: .tools/pipelines/installed
 	-$(BIN)/python -m infra.local.tools --chromium
@@ -31,7 +31,11 @@ test-stack:
 	$(BIN)/pytest tests/stack
 
 test-local:
-	$(BIN)/pytest --ignore tests/stack
+	$(BIN)/pytest --ignore tests/stack --ignore tests/fuzz
+
+# For whichever of those two ends first.
+test-fuzz:
+	$(BIN)/pytest tests/fuzz
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .
