@@ -17,8 +17,8 @@ class Outputs:
         self, inputs: list[str], reports: list[str], rows: PathLike | None, judgments: PathLike | None
     ) -> None:
         self._inputs = inputs
-        self._rows = self._checked(rows, *ROW_ENDINGS) if rows else None
-        self._judgments = self._checked(judgments, ".jsonl") if judgments else None
+        self._rows = self._checked(rows, *ROW_ENDINGS) if rows is not None else None
+        self._judgments = self._checked(judgments, ".jsonl") if judgments is not None else None
         self._reports = [self._checked(path, *REPORT_ENDINGS) for path in reports]
 
     def write(self, home: Home, result: Result) -> None:
