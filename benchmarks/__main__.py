@@ -11,7 +11,7 @@ BENCHMARKS = {
     "formulas": formulas.formulas,
     "start": formulas.start,
     "scale": formulas.scale,
-    "ten-million": shapes.ten_million,
+    "ten-million": formulas.ten_million,
     "shapes": shapes.shapes,
     "history": shapes.history,
     "commands": commands.commands,

@@ -7,7 +7,8 @@ from benchmarks.workloads import workload
 
 _ROWS = 200_000
 _REPEATS = 3
-_METRICS = [f"--metric={name}" for name in ("rouge_1", "rouge_2", "rouge_l", "bleu", "chrf")]
+METRICS = ["rouge_1", "rouge_2", "rouge_l", "bleu", "chrf"]
+OPTIONS = [f"--metric={name}" for name in METRICS]
 _PEERS = str(Path(__file__).with_name("formula_peers.py"))
 # Each peer's name, the speed-up that we aim for, and how many rows it is timed on.
 _SAMPLES = {
@@ -18,7 +19,7 @@ _SAMPLES = {
 
 
 def _ours(kind: str, rows: int) -> Timing:
-    timing = timed_run(str(workload(kind, rows)), *_METRICS)
+    timing = timed_run(str(workload(kind, rows)), *OPTIONS)
     if timing.json()["metrics"]["chrf"]["scored"] != rows:
         raise RuntimeError("rows went unscored")
     return timing
@@ -64,3 +65,8 @@ def scale() -> None:
     print(f"\n{10 * _ROWS:,} short rows: {large.wall:.1f} s wall, {large.cpu:.1f} s CPU", end=": ")
     print(f"{ratio:.1f} times as long as {_ROWS:,} {against('about 10', ratio < 11)}")
     print(f"Largest process: {large.mebibytes:.0f} MiB {against('1,024', large.mebibytes < 1024)}")
+
+
+def ten_million() -> None:
+    found = _ours("short", 10_000_000)
+    print(f"\n10,000,000 short rows: {found.wall:.1f} s wall, {found.cpu:.1f} s CPU, {found.mebibytes:.0f} MiB")

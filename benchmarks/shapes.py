@@ -10,12 +10,10 @@ from itertools import islice
 from typing import Any
 
 import scoreloop
+from benchmarks.formulas import METRICS, OPTIONS
 from benchmarks.kinds import Row, pairs, saved
 from benchmarks.timing import SCORELOOP, WORK, timed, timed_run
 from benchmarks.workloads import read, workload
-
-METRICS = ["rouge_1", "rouge_2", "rouge_l", "bleu", "chrf"]
-_OPTIONS = [f"--metric={name}" for name in METRICS]
 
 
 def _translations(language: str, rows: int, respell: Callable[[str], str] = str) -> Iterator[Row]:
@@ -80,7 +78,7 @@ def _called(data: Any, home: str = "called") -> float:
 def shapes() -> None:
     print("\nFive formula metrics: the command and evaluate() at the given size, and both at ten times it")
     paths = {f"{size:,} {name}": (path_of(size), path_of(10 * size)) for name, (size, path_of) in _SHAPES.items()}
-    commands = {path: timed_run(path, *_OPTIONS) for both in paths.values() for path in both}
+    commands = {path: timed_run(path, *OPTIONS) for both in paths.values() for path in both}
     _called(workload("short", 100))
     for name, both in paths.items():
         figures = (
@@ -93,19 +91,12 @@ def shapes() -> None:
     shutil.rmtree(WORK / "called")
 
 
-def ten_million() -> None:
-    found = timed_run(str(workload("short", 10_000_000)), *_OPTIONS)
-    if found.json()["metrics"]["chrf"]["scored"] != 10_000_000:
-        raise RuntimeError("rows went unscored")
-    print(f"\n10,000,000 short rows: {found.wall:.1f} s wall, {found.cpu:.1f} s CPU, {found.mebibytes:.0f} MiB")
-
-
 def history() -> None:
     """The earlier runs are kept, since they take minutes to make."""
     data, found = str(workload("short", 100)), dict[str, list[float]]()
     commands = {
-        "run": ["run", data, *_OPTIONS],
-        "run against the latest": ["run", data, *_OPTIONS, "--baseline=latest"],
+        "run": ["run", data, *OPTIONS],
+        "run against the latest": ["run", data, *OPTIONS, "--baseline=latest"],
         "runs": ["runs"],
         "show latest": ["show", "latest"],
         "report": ["report", f"--out={WORK / 'report.html'}"],

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from scoreloop.core.config import DEFAULT_HOME, Config, ConfigSource, load_config
-from scoreloop.core.errors import BadInput, Unavailable, unknown
+from scoreloop.core.errors import BadInput, Unavailable, check_row_count, unknown
 from scoreloop.core.schema import Status
 from scoreloop.core.source_config import PathLike, addresses_of
 from scoreloop.core.topology import project_or_default
@@ -49,7 +49,7 @@ def synthesize(
     home: PathLike = DEFAULT_HOME,
 ) -> int:
     """Have a model, named as a judge is, write cases from documents or example rows. Returns how many it wrote."""
-    _check_count(rows, _MOST_CASES)
+    check_row_count(rows, _MOST_CASES)
     out, loaded, project = Path(out), load_config(config), project_or_default(project)
     folder = Folder(Path(home), project=project)
     check_new(out, [".jsonl"])
@@ -109,7 +109,7 @@ def sample(
     home: PathLike = DEFAULT_HOME,
 ) -> int:
     """Write random requests of a watch's log, or rows of a run, as a dataset. Returns how many."""
-    _check_count(rows, _MOST_SAMPLED)
+    check_row_count(rows, _MOST_SAMPLED)
     loaded = load_config(config)
     if failing if source in loaded.watches else since or until:
         raise BadInput("--failing is for a run, and --since and --until are for a watch")
@@ -119,11 +119,6 @@ def sample(
     end = time_in(str(until), "--until") if until else ports.now()
     start = time_in(str(since), "--since") if since else end - timedelta(days=1)
     return _sample_log(ports, loaded, source, Path(out), rows, (start, end))
-
-
-def _check_count(rows: int, most: int) -> None:
-    if not 1 <= rows <= most:
-        raise BadInput(f"--rows must be from 1 to {most:,}")
 
 
 def _sample_run(stored: StoredRuns, name: str, out: Path, count: int, failing: str | None) -> int:

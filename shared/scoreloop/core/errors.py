@@ -54,6 +54,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     return BadInput(f"unknown {kind} {shorten(name)}; " + (f"use {listed(choices, 30)}" if choices else "none exists"))
 
 
+def check_row_count(rows: int, most: int) -> None:
+    if not 1 <= rows <= most:
+        raise BadInput(f"--rows must be from 1 to {most:,}")
+
+
 def faults_in(error: ValidationError) -> Iterator[tuple[Place, str]]:
     """What pydantic found, without the offending values, which may be secrets."""
     for fault in error.errors(include_input=False):

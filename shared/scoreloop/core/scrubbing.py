@@ -5,7 +5,7 @@ import re
 
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 # A shorter key, such as "none" for a local server, is also an ordinary word.
-_SHORTEST_SECRET = 8
+SHORTEST_SECRET = 8
 _MOST_CHARACTERS = 500
 # What comes before the secret is the first group.
 _SECRETS = [
@@ -20,7 +20,7 @@ _SECRETS = [
 def raised(error: BaseException) -> str:
     text = str(error)
     for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
+        if len(value) >= SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
             text = text.replace(value, "[key]")
     # Cut only after scrubbing, or half a key could be left that nothing recognises.
     text = text[: 4 * _MOST_CHARACTERS]

@@ -44,6 +44,7 @@ TABLE = "results"
 LEDGER_TABLE = "ledger"
 WATCH_TABLE = "watches"
 METRIC_PREFIX = "custom.googleapis.com/scoreloop/"
+MOST_LABEL_BYTES = 1024  # of a label's value in Cloud Monitoring
 
 # Both are the most that Pub/Sub allows.
 ACK_DEADLINE_SECONDS = 600

@@ -10,14 +10,13 @@ from scoreloop.core.deploy_config import Alert, ArmorAlert, GateAlert, ScoreAler
 from scoreloop.core.errors import BadInput, shorten
 from scoreloop.core.gauges import Event
 from scoreloop.core.route_config import SEVERITIES, SeverityName
-from scoreloop.core.topology import Deployment
+from scoreloop.core.topology import MOST_LABEL_BYTES, Deployment
 from scoreloop.deploy import series
 from scoreloop.deploy.series import Series, events, gauge
 
 # The channel that leads to on_alert. No name in the config has a dot.
 REMEDY_CHANNEL = "scoreloop.remedies"
 _DAY_SECONDS = 86_400
-_MOST_LABEL_BYTES = 1024
 Policy = dict[str, Any]
 
 
@@ -60,7 +59,7 @@ def _condition(alert: Alert, deployment: Deployment) -> Policy:
         case GateAlert():
             failed = gauge(deployment, "run/failed_gates", "MAX", "suite", "model_version", seconds=60)
             return _threshold(failed.having("metric.label.suite", alert.suite), 0, passes=False)
-        case ScoreAlert() if len(alert.metric.encode()) > _MOST_LABEL_BYTES:
+        case ScoreAlert() if len(alert.metric.encode()) > MOST_LABEL_BYTES:
             raise BadInput(f"{shorten(alert.metric)}: a policy cannot name so long a metric; alert on a gate instead")
         case ScoreAlert():
             # The whole interval must be beyond the bar, so that a run of a few rows cannot open an incident.

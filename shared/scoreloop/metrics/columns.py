@@ -27,7 +27,9 @@ class Column(Record):
         return pa.array([None if one is None else str(one).encode(errors="replace") for one in found], pa.string())
 
     def mark(self, profile: Profile) -> Mark | None:
-        return decimal_mark(lambda: (self.texts(Batch(rows)) for rows in profile.tables()))
+        if (key := (self.column, self.role)) not in profile.marks:
+            profile.marks[key] = decimal_mark(lambda: (self.texts(Batch(rows)) for rows in profile.tables()))
+        return profile.marks[key]
 
 
 def find_column(name: str, profile: Profile, purpose: str) -> Column:

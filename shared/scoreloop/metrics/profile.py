@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from scoreloop.core.roles import LIST_ROLES, ROLES, Role
 from scoreloop.metrics.text.scripts import HAN, OTHER_UNSPACED, count_within
-from scoreloop.metrics.values import class_codes, class_of, numbers
+from scoreloop.metrics.values import Mark, class_codes, class_of, numbers
 
 MOST_CLASSES = 2000
 
@@ -34,6 +34,7 @@ class Profile:
     has_reference_lists: bool = False
     # The rows again, for the few choices that need a look of their own.
     tables: Callable[[], Iterable[pa.Table]] = tuple
+    marks: dict[tuple[str, Role | None], Mark | None] = field(default_factory=dict)  # by column, once looked for
 
     @property
     def other_names(self) -> list[str]:

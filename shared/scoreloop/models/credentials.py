@@ -7,13 +7,12 @@ from urllib.parse import urlsplit
 
 from scoreloop.core.errors import BadInput
 from scoreloop.core.model_config import Model
+from scoreloop.core.scrubbing import SHORTEST_SECRET
 from scoreloop.models.exchange import ModelUnusable
 from scoreloop.ports import Identity
 
 # Identity hands out tokens that are good for some minutes more.
 _ASK_AGAIN_SECONDS = 60
-# A shorter key, such as "none" for a local server, is also an ordinary word.
-_SHORTEST_SECRET = 8
 
 
 class Credentials:
@@ -65,6 +64,6 @@ class Credentials:
         secret = secret.strip()
         if not (secret.isascii() and secret.isprintable()):
             raise BadInput("its key has a character that a header cannot carry")
-        if len(secret) >= _SHORTEST_SECRET:
+        if len(secret) >= SHORTEST_SECRET:
             self._secrets = self._secrets | {secret.encode()}
         return {header: f"Bearer {secret}" if header.lower().endswith("authorization") else secret}

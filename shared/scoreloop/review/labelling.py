@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scoreloop.core.errors import BadInput, counted, listed, unknown
+from scoreloop.core.errors import BadInput, check_row_count, counted, listed, unknown
 from scoreloop.core.nested import parsed
 from scoreloop.core.placeholders import COLUMN
 from scoreloop.core.records import stable_id
@@ -25,8 +25,7 @@ MOST_CARDS = 5000
 
 class Labelling:
     def __init__(self, ports: Ports, result: Result, metric: str | None, draw: Draw, rows: int, by: str) -> None:
-        if not 1 <= rows <= MOST_CARDS:
-            raise BadInput(f"--rows must be from 1 to {MOST_CARDS:,}")
+        check_row_count(rows, MOST_CARDS)
         run = RunState(ports.store, result.run_id)
         plan = plan_of(run, result)
         fitting = {key: one for key, one in plan.usable_metrics().items() if isinstance(one, Mean | OnAScale)}

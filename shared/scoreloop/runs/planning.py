@@ -81,14 +81,14 @@ def plan_run(
             dataset_version=version,
         )
         design = Design(run, draft, suite, found, profile, ports.pins)
+        plan = design.plan
         if must_fit:
-            check_result_fits(design.plan)
+            check_result_fits(plan)
         if must_fit and casting.by_event:
-            check_summary_fits(design.plan)
+            check_summary_fits(plan)
     except BadInput:
         run.discard_staging(staging)
         raise
-    plan = design.plan
     for shard in plan.shards if plan.study.has_traits else ():
         run.stage_traits(plan, shard, design.traits(shard))
     plan = run.settle_plan(plan)

@@ -6,11 +6,10 @@ from typing import Any
 
 from scoreloop.adapters.google.clients import Clients, calling, patiently
 from scoreloop.core.records import stable_id
-from scoreloop.core.topology import METRIC_PREFIX, Deployment
+from scoreloop.core.topology import METRIC_PREFIX, MOST_LABEL_BYTES, Deployment
 from scoreloop.ports import Point, utc_now
 
 _SERIES_AT_ONCE = 200
-_MOST_LABEL_BYTES = 1024
 # A series takes one point in five seconds. Runs that end closer together go to further series, which differ only in
 # the resource label `task_id`. A refused request still writes some of its series, so trying every lane would block all.
 _LANES, _TRIES = 64, 4
@@ -59,6 +58,6 @@ class CloudMonitor:
 
 def _fitting(label: str) -> str:
     """A metric's name holds its options, such as a whole schema. The hash keeps two long names apart."""
-    if len(label.encode()) <= _MOST_LABEL_BYTES:
+    if len(label.encode()) <= MOST_LABEL_BYTES:
         return label
     return f"{label[:200]}...{stable_id(label)}"
